@@ -1,0 +1,42 @@
+"""Block work on threads: numpy, Pillow and isal release the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
+    """Like `map`, on threads, reading only a few items ahead so that memory stays flat."""
+    workers = workers or min(cores(), 8)
+    items = iter(items)
+    first = list(islice(items, 2))
+    if workers == 1 or len(first) < 2:
+        yield from map(function, chain(first, items))
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers)
+    running: deque[Future[R]] = deque()
+    try:
+        for item in chain(first, items):
+            running.append(pool.submit(function, item))
+            if len(running) > 3 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spans(count: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

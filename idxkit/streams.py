@@ -1,0 +1,181 @@
+"""Binary streams: gzip and xz found by content, bounded expansion, and reads that never come up short."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from idxkit.errors import DataError, IdxkitError
+
+PathLike = str | os.PathLike[str]
+Source = PathLike | IO[bytes]
+
+GZIP, XZ, ZIP, NPY, PARQUET = b"\x1f\x8b", b"\xfd7zXZ\x00", b"PK\x03\x04", b"\x93NUMPY", b"PAR1"
+CHUNK = 1 << 20
+MAX_LAYERS = 3
+# Real datasets pack 3 to 30 times. Past the allowance, more than MAX_EXPANSION is taken for a bomb.
+MAX_EXPANSION = 200
+ALLOWANCE = 512 << 20
+
+_LOOKALIKES = {
+    b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull` to get the real file",
+    b"404": "a server's 'not found' text; download the file again",
+    b"\x89PNG": "a PNG picture",
+    b"\xff\xd8\xff": "a JPEG picture",
+    b"\xfftOc": "a Git pack index",
+    ZIP: "a zip archive",
+    NPY: "a NumPy .npy file",
+    PARQUET: "a Parquet file",
+}
+
+
+def looks_like(head: bytes) -> str | None:
+    """What a file that is not the expected kind probably is, from its first bytes."""
+    if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return "a web page (HTML), as a failed download leaves; download the file again"
+    return next((kind for magic, kind in _LOOKALIKES.items() if head.startswith(magic)), None)
+
+
+def name_of(source: object) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fsdecode(source)
+    name = getattr(source, "name", None)
+    return name if isinstance(name, str) else "<stream>"
+
+
+@contextmanager
+def reading(name: object, kind: str = "file") -> Iterator[None]:
+    """Report whatever a third-party decoder raises on a bad file as one DataError."""
+    try:
+        yield
+    except IdxkitError:
+        raise
+    except MemoryError:
+        raise DataError(f"{name}: does not fit in memory. Take a part of it, or free some memory.") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise DataError(f"{name}: cannot be read ({error.strerror}). Check the path.") from error
+        reason = (str(error) or type(error).__name__).splitlines()[0][:200].rstrip(".")
+        raise DataError(f"{name}: this {kind} is damaged or cut short ({reason}). Copy it again.") from error
+
+
+def check_expansion(name: object, packed: int, unpacked: int, allowance: int = ALLOWANCE) -> None:
+    if unpacked > allowance + MAX_EXPANSION * packed:
+        raise DataError(
+            f"{name}: {packed:,} compressed bytes expand to {unpacked:,} or more, over the limit of "
+            f"{MAX_EXPANSION} times. If the file is sound, unpack it first."
+        )
+
+
+def fill(file: IO[bytes], buffer: Any) -> int:
+    """Read until the buffer is full or the stream ends; return the number of bytes read."""
+    view, done = memoryview(buffer), 0
+    while done < len(view):
+        if hasattr(file, "readinto"):
+            got = file.readinto(view[done : done + 4 * CHUNK])
+        else:
+            data = file.read(min(len(view) - done, CHUNK))
+            got = len(data)
+            view[done : done + got] = data
+        if not got:
+            break
+        done += got
+    return done
+
+
+class Stream(io.RawIOBase):
+    """A reader that can look ahead, and whose reads are short only at the end."""
+
+    def __init__(
+        self, file: IO[bytes], name: str, packed: "Stream | None" = None, allowance: int = ALLOWANCE
+    ) -> None:
+        self.name = name
+        self.packed = packed  # the outermost stream, when this one is unpacked from it
+        self.size: int | None = None
+        self.position = 0
+        self._file, self._ahead, self._allowance = file, b"", allowance
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, count: int) -> bytes:
+        data = self.read(count)
+        self._ahead = data + self._ahead
+        self.position -= len(data)
+        return data
+
+    def read(self, size: int = -1) -> bytes:
+        return super().read(size) or b""
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer)
+        done = min(len(view), len(self._ahead))
+        view[:done], self._ahead = self._ahead[:done], self._ahead[done:]
+        with reading(self.name, "compressed file" if self.packed else "file"):
+            done += fill(self._file, view[done:])
+        self.position += done
+        if self.packed:
+            check_expansion(self.name, self.packed.position, self.position, self._allowance)
+        return done
+
+
+def file_inside(path: Path) -> Path:
+    """Some archives unpack each file into a folder of the same name; look through that folder."""
+    if path.is_dir():
+        plain = path.name.replace(".", "-")
+        inside = [p for p in path.iterdir() if p.name.replace(".", "-").removesuffix("-gz") == plain]
+        return min(inside, default=path)
+    return path
+
+
+@contextmanager
+def open_stream(source: Source, name: str | None = None, allowance: int = ALLOWANCE) -> Iterator[Stream]:
+    """The content of a path or binary file object, with any gzip or xz layers removed."""
+    name = name or name_of(source)
+    with ExitStack() as stack:
+        if isinstance(source, str | os.PathLike):
+            with reading(name):
+                file = stack.enter_context(open(file_inside(Path(source)), "rb", buffering=0))
+                status = os.fstat(file.fileno())
+            outer = Stream(file, name)
+            outer.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        elif isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+            kind = "a text stream" if hasattr(source, "read") else f"of type {type(source).__name__}"
+            raise DataError(f"{name}: is {kind}. Pass a path, or a file opened in binary mode ('rb').")
+        else:
+            outer = Stream(source, name)
+        stream = outer
+        for _ in range(MAX_LAYERS + 1):
+            head = stream.peek(len(XZ))
+            unpacker: Any
+            if head.startswith(GZIP):
+                from isal import igzip as unpacker
+            elif head == XZ:
+                import lzma as unpacker
+            else:
+                yield stream
+                return
+            stream = Stream(stack.enter_context(unpacker.open(stream)), name, outer, allowance)
+        raise DataError(f"{name}: is compressed more than {MAX_LAYERS} times over. Unpack it first.")
+
+
+@contextmanager
+def create(path: Path) -> Iterator[IO[bytes]]:
+    """A new file, compressed if its name ends in .gz or .xz."""
+    suffix = path.suffix.lower()
+    with open(path, "wb") as file:
+        if suffix == ".gz":
+            from isal import igzip
+
+            with igzip.IGzipFile("", "wb", 2, file, mtime=0) as packed:
+                yield cast(IO[bytes], packed)
+        elif suffix == ".xz":
+            import lzma
+
+            with lzma.open(file, "wb", preset=1) as packed_xz:
+                yield packed_xz
+        else:
+            yield file
