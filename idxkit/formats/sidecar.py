@@ -1,0 +1,76 @@
+"""The small JSON file beside an output, for what its format cannot hold."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from idxkit.dataset import MAX_NAMED_LABEL, Dataset
+from idxkit.errors import DataError
+from idxkit.staging import Stage
+from idxkit.streams import reading
+
+VERSION = 1
+MAX_BYTES = 64 << 20
+
+
+def _list_of(kind: type) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list) and all(type(item) is kind for item in value)
+
+
+_VALID: dict[str, Callable[[Any], bool]] = {
+    "class_names": _list_of(str),
+    "shape": lambda value: _list_of(int)(value) and min(value, default=1) > 0,
+    "dtype": lambda value: isinstance(value, str),
+    "label_column": lambda value: value in ("first", "none"),
+    "columns": lambda value: type(value) is int,
+    "scale": lambda value: type(value) is int and value > 0,
+    "folders": lambda value: isinstance(value, dict)
+    and all(type(label) is int and abs(label) < 2**63 for label in value.values()),
+}
+
+
+def name_for(name: str) -> str:
+    return f"{name.removesuffix('.gz').removesuffix('.xz')}.json"
+
+
+def named_classes(data: Dataset) -> dict[str, Any]:
+    """The class names, unless they only repeat the label numbers."""
+    plain = all(name == str(label) for label, name in enumerate(data.class_names or ()))
+    return {} if plain else {"class_names": data.class_names}
+
+
+def encode(facts: dict[str, Any]) -> bytes:
+    return json.dumps({"idxkit": VERSION, **facts}).encode() + b"\n"
+
+
+def decode(content: bytes, name: object) -> dict[str, Any]:
+    with reading(name, "JSON file"):
+        facts = json.loads(content)
+    if not isinstance(facts, dict) or "idxkit" not in facts:
+        return {}  # another program's file
+    if facts.pop("idxkit") != VERSION:
+        raise DataError(f"{name}: was written by a newer idxkit. Upgrade idxkit to read it.")
+    for key, valid in _VALID.items():
+        if key in facts and not (valid(facts[key]) and len(str(facts[key])) < 50 * MAX_NAMED_LABEL):
+            raise DataError(f"{name}: its {key!r} entry is not valid. Correct it, or delete the file.")
+    return facts
+
+
+def read(path: Path) -> dict[str, Any]:
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        return {}
+    with reading(path):
+        return decode(path.read_bytes(), path)
+
+
+def read_beside(path: Path) -> dict[str, Any]:
+    return read(path.with_name(name_for(path.name)))
+
+
+def write(stage: Stage, name: str, facts: dict[str, Any]) -> None:
+    """Write the facts beside `name`; with none to tell, remove those of an earlier output."""
+    if facts:
+        stage.path(name_for(name)).write_bytes(encode(facts))
+    elif read_beside(stage.folder / name):
+        stage.remove(name_for(name))

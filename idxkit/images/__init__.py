@@ -1,0 +1,1 @@
+"""From a user's picture to the input of a model."""

@@ -1,0 +1,60 @@
+"""Where training runs: the device, its precision, and this process's place under torchrun."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import distributed
+
+from idxkit.errors import UsageError
+
+
+class Place(NamedTuple):
+    device: torch.device
+    rank: int
+    world: int
+
+    @property
+    def fast_dtype(self) -> torch.dtype:
+        """bfloat16 where the hardware multiplies it; emulated, it is many times slower than float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            features = torch.cpu.get_capabilities()
+            native = self.device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+            native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        return torch.bfloat16 if native else torch.float32
+
+
+def choose_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    usable = [kind for kind, there in present.items() if there]
+    kind, _, index = (usable[0] if name == "auto" else name).partition(":")
+    if kind not in usable or (index and not (index.isdigit() and int(index) < torch.cuda.device_count())):
+        raise UsageError(f"there is no device {name!r} here. Choose auto, or one of: {', '.join(usable)}.")
+    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", 0))) if kind == "cuda" else torch.device(kind)
+
+
+@contextmanager
+def training_place(name: str) -> Iterator[Place]:
+    """Sets torch up for repeatable, fast training, and puts its global state back afterwards."""
+    device, world = choose_device(name), int(os.environ.get("WORLD_SIZE", 1))
+    joins = world > 1 and not distributed.is_initialized()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if joins:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    # Adam's averages for dead units decay into denormals, which are slow.
+    torch.set_flush_denormal(True)
+    try:
+        with (
+            torch.random.fork_rng([device] if device.type == "cuda" else []),
+            torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        ):
+            yield Place(device, distributed.get_rank() if world > 1 else 0, world)
+    finally:
+        torch.set_flush_denormal(False)
+        if joins:
+            distributed.destroy_process_group()

@@ -1,0 +1,41 @@
+"""A network as one ONNX file."""
+
+import logging
+import warnings
+
+import torch
+
+from idxkit.errors import DataError, require
+from idxkit.model import Model
+from idxkit.nn.model import NetworkModel
+from idxkit.onnx_model import INFO_KEY, VERSION, VERSION_KEY
+from idxkit.outputs import Output, as_output
+from idxkit.streams import PathLike
+
+
+def export(model: Model, path: PathLike | Output) -> None:
+    """Input `pixels` is raw values as float32, N x H x W (x C); output `probabilities` is N x classes."""
+    if not isinstance(model, NetworkModel):
+        raise DataError(f"{model.name}: is not a torch network. Export takes a .pt file from `idxkit train`.")
+    require("onnxscript", "torch")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            model.network,
+            (torch.zeros(2, *model.shape),),
+            input_names=["pixels"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: torch.export.Dim("images")},),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    proto = program.model_proto
+    graph = proto.graph
+    # The exporter notes stack traces, and so this machine's paths, on every node.
+    for part in [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
+        del part.metadata_props[:]
+    proto.metadata_props.add(key=VERSION_KEY, value=str(VERSION))
+    proto.metadata_props.add(key=INFO_KEY, value=model.info.to_json())
+    with as_output(path).file() as file:
+        file.write_bytes(proto.SerializeToString())
