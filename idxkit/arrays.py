@@ -37,8 +37,7 @@ def exactly(values: Array, dtype: DTypeLike, name: object, advice: str = "Choose
         cast = values.astype(dtype, copy=False)
     if values.dtype.name != dtype.name and (changed := changed_by(values, cast)).any():
         raise DataError(
-            f"{name}: the value {values[changed].flat[0]} does not fit {dtype.name}. "
-            f"No output was written. {advice}"
+            f"{name}: the value {values[changed].flat[0]} does not fit {dtype.name}. No output was written. {advice}"
         )
     return cast
 

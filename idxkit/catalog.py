@@ -23,7 +23,7 @@ class Remote(NamedTuple):
 
 
 class Split(NamedTuple):
-    count: int
+    rows: int
     images: str  # names of the unpacked files
     labels: str
     optional: bool = False  # downloaded only on request
@@ -58,7 +58,9 @@ class Entry(NamedTuple):
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {key: _merged(base[key], changes[key]) for key in base.keys() & changes.keys() if isinstance(base[key], dict)}
+    nested = {
+        key: _merged(base[key], changes[key]) for key in base.keys() & changes.keys() if isinstance(base[key], dict)
+    }
     return base | changes | nested
 
 
@@ -88,4 +90,9 @@ def entry(name: str) -> Entry:
 
 def known_contents() -> dict[str, str]:
     """What each known SHA-256 of an unpacked file is."""
-    return {file.content: f"{known.name} {file.name.rpartition('.')[0]}" for known in entries().values() for file in known.files if file.content}
+    return {
+        file.content: f"{known.name} {file.name.rpartition('.')[0]}"
+        for known in entries().values()
+        for file in known.files
+        if file.content
+    }

@@ -46,11 +46,20 @@ def _describe_array(path: Path) -> dict[str, Any]:
         blocks = idx.body_blocks(stream, header) if header.shape else [idx.read_body(stream, header)]
         extremes = _value_range(map(counted, blocks))
     classes = {str(label): counts[label] for label in sorted(counts)} if 0 < len(counts) <= MAX_COUNTED_VALUES else None
-    return {"files": [str(path)], "shape": list(header.shape), "dtype": header.dtype.name, **extremes, "classes": classes}
+    return {
+        "files": [str(path)],
+        "shape": list(header.shape),
+        "dtype": header.dtype.name,
+        **extremes,
+        "classes": classes,
+    }
 
 
-def describe(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any) -> dict[str, Any]:
+def describe(
+    source: PathLike, dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any
+) -> dict[str, Any]:
     """The files, format, shape, type, value range and class counts of a source or of any IDX file."""
+    facts: dict[str, Any]
     if not split_name(source, catalog.entry(dataset)) and is_lone_idx(path := file_inside(Path(source))):
         facts = _describe_array(path) | {"notes": []}
     else:

@@ -35,8 +35,7 @@ class MissingExtra(IdxkitError, ImportError):
 def require(module: str, extra: str) -> None:
     if find_spec(module) is None:
         raise MissingExtra(
-            f'this needs {module}, which is not installed. Run `pip install ".[{extra}]"` '
-            "in your clone of idxkit."
+            f'this needs {module}, which is not installed. Run `pip install ".[{extra}]"` in your clone of idxkit.'
         )
 
 

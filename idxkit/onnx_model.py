@@ -22,7 +22,9 @@ class OnnxModel(Model):
         options.log_severity_level = 4
         options.intra_op_num_threads = 1  # blocks run on our own threads
         with reading(path, "model file"):
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"], enable_fallback=False)
+            self._session = onnxruntime.InferenceSession(
+                path.read_bytes(), options, ["CPUExecutionProvider"], enable_fallback=False
+            )
             facts = self._session.get_modelmeta().custom_metadata_map
         if INFO_KEY not in facts:
             raise DataError(f"{path}: does not say how its pixels are scaled. Use a file from `idxkit export`.")

@@ -27,9 +27,7 @@ def _receipt(path: Path) -> Path:
 class Output:
     """A destination with its overwrite rules. `default` marks a path that idxkit chose."""
 
-    def __init__(
-        self, path: PathLike, force: bool = False, default: bool = False, inputs: Iterable[Path] = ()
-    ) -> None:
+    def __init__(self, path: PathLike, force: bool = False, default: bool = False, inputs: Iterable[Path] = ()) -> None:
         self.path, self.force, self.default, self.inputs = followed(path), force, default, tuple(inputs)
 
     def check(self, names: Iterable[str] = ()) -> None:

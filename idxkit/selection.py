@@ -93,3 +93,7 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
         files=[file for part in parts for file in part.files],
         notes=[note for part in parts for note in part.notes],
     )
+
+
+def first_of_each_class(data: Dataset) -> list[int]:
+    return list(map(int, np.unique(data.require_labels("--per-class"), return_index=True)[1]))

@@ -29,8 +29,14 @@ def find_file(folder: Path, name: str) -> Path | None:
         return folder / name
     with reading(folder):
         present = list(folder.iterdir()) if folder.is_dir() else []
-    found = [path for path in present if spelling_key(path.name) == spelling_key(name) and path.suffix not in (".npy", ".npz")]
-    return min(found, key=lambda path: (path.suffix in (".gz", ".xz"), not path.name.startswith(name), path.name), default=None)
+    found = [
+        path
+        for path in present
+        if spelling_key(path.name) == spelling_key(name) and path.suffix not in (".npy", ".npz")
+    ]
+    return min(
+        found, key=lambda path: (path.suffix in (".gz", ".xz"), not path.name.startswith(name), path.name), default=None
+    )
 
 
 def is_on_disk(entry: catalog.Entry, data_dir: PathLike | None = None) -> bool:
@@ -62,7 +68,9 @@ def embedded_split(split: str) -> tuple[Array, Array]:
     from sklearn.model_selection import train_test_split
 
     digits = load_digits()
-    parts = train_test_split(digits.images.astype(np.uint8), digits.target.astype(np.uint8), test_size=0.2, random_state=42)
+    parts = train_test_split(
+        digits.images.astype(np.uint8), digits.target.astype(np.uint8), test_size=0.2, random_state=42
+    )
     return parts[split != "train"], parts[2 + (split != "train")]
 
 
@@ -109,7 +117,9 @@ def _load_pipe(source: PathLike, options: ReadOptions) -> Dataset:
         return data.replace(images=rows, name="standard input", files=data.files[1:])
 
 
-def load(source: PathLike = "train", dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any) -> Dataset:
+def load(
+    source: PathLike = "train", dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any
+) -> Dataset:
     """A split of `dataset`, a path in any format, or "-" for standard input. `options` are ReadOptions."""
     entry, given, path = catalog.entry(dataset), ReadOptions(**options), Path(source)
     if split := split_name(source, entry):

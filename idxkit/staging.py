@@ -10,7 +10,8 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ from idxkit.errors import OutputError
 from idxkit.streams import PathLike, create
 
 PREFIX = ".idxkit-tmp-"
+_WAITING: ContextVar[ExitStack | None] = ContextVar("waiting", default=None)
 
 
 class Stage:
@@ -115,8 +117,7 @@ def followed(path: PathLike) -> Path:
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Stage]:
-    """A stage in the folder of `path`, committed if the block succeeds."""
+def _staged(path: Path) -> Iterator[Stage]:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         settle(path.parent)
@@ -133,6 +134,28 @@ def staged(path: Path) -> Iterator[Stage]:
                 stage.commit()
         finally:
             shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Stage]:
+    """A stage in the folder of `path`, committed if the block succeeds."""
+    if (waiting := _WAITING.get()) is None:
+        with _staged(path) as stage:
+            yield stage
+    else:
+        with writing(path):
+            yield waiting.enter_context(_staged(path))
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Holds back the stages opened in this block until all of it has succeeded."""
+    with ExitStack() as waiting:
+        token = _WAITING.set(waiting)
+        try:
+            yield
+        finally:
+            _WAITING.reset(token)
 
 
 @contextmanager

@@ -89,9 +89,7 @@ def fill(file: IO[bytes], buffer: Any) -> int:
 class Stream(io.RawIOBase):
     """A reader that can look ahead, and whose reads are short only at the end."""
 
-    def __init__(
-        self, file: IO[bytes], name: str, packed: "Stream | None" = None, allowance: int = ALLOWANCE
-    ) -> None:
+    def __init__(self, file: IO[bytes], name: str, packed: "Stream | None" = None, allowance: int = ALLOWANCE) -> None:
         self.name = name
         self.packed = packed  # the outermost stream, when this one is unpacked from it
         self.size: int | None = None

@@ -67,8 +67,12 @@ def _check_idx(path: Path, entry: catalog.Entry | None) -> Finding:
     known = catalog.known_contents().get(content)
     if entry and (expected := _expected_content(path, entry)) and content != expected:
         cause = f"it is {known}" if known else "it is damaged or altered"
-        raise DataError(f"{path}: does not match the checksum of {entry.name}; {cause}. Run `idxkit download {entry.name}`.")
-    return Finding(str(path), True, f"{header}; " + (f"checksum matches {known}" if known else "matches no known checksum"))
+        raise DataError(
+            f"{path}: does not match the checksum of {entry.name}; {cause}. Run `idxkit download {entry.name}`."
+        )
+    return Finding(
+        str(path), True, f"{header}; " + (f"checksum matches {known}" if known else "matches no known checksum")
+    )
 
 
 def verify(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any) -> list[Finding]:
@@ -93,7 +97,9 @@ def verify(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None =
         if all(finding.ok for finding in findings) and (split or not is_lone_idx(path)):
             data = load(source, dataset, data_dir, **options)
             labelled = "no labels" if data.labels is None else "a label for each"
-            findings.append(Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}"))
+            findings.append(
+                Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}")
+            )
     except DataError as error:
         failed(source, error)
     return findings
@@ -104,7 +110,9 @@ def repair(path: PathLike, target: PathLike | Output) -> idx.Header:
     header, actual, _ = _measure(Path(path))
     count = _true_count(header, actual)
     if count is None or (actual != header.nbytes and _is_byte_swapped(header, actual)):
-        raise DataError(f"{path}: declares {header} and holds {actual:,}, which no count mends. {_cause(header, actual)}")
+        raise DataError(
+            f"{path}: declares {header} and holds {actual:,}, which no count mends. {_cause(header, actual)}"
+        )
     header = header._replace(shape=(count, *header.shape[1:]))
     with open_stream(path) as stream, as_output(target).file() as new, create(new) as file:
         idx.parse_header(stream)

@@ -12,8 +12,8 @@ import urllib3
 
 from idxkit import __version__, catalog
 from idxkit.download.wanted import has_checksum
-from idxkit.errors import DownloadError, UsageError
-from idxkit.streams import GZIP, looks_like
+from idxkit.errors import DataError, DownloadError, UsageError
+from idxkit.streams import GZIP, looks_like, reading
 
 ROUNDS = 3
 PAUSE = 0.5  # seconds, times the number of the round
@@ -58,11 +58,17 @@ def _size(path: Path) -> int:
 
 class Fetcher:
     def __init__(
-        self, entry: catalog.Entry, mirrors: Sequence[str], timeout: float, progress: Callable[[str, int, int], None] | None
+        self,
+        entry: catalog.Entry,
+        mirrors: Sequence[str],
+        timeout: float,
+        progress: Callable[[str, int, int], None] | None,
     ) -> None:
         for mirror in mirrors:
             if not re.match("https?://", mirror, re.IGNORECASE):
-                raise UsageError(f"--mirror takes an http or https URL, not {_public(mirror)!r}. For a folder, use --from.")
+                raise UsageError(
+                    f"--mirror takes an http or https URL, not {_public(mirror)!r}. For a folder, use --from."
+                )
         self.entry, self.mirrors, self.timeout, self.progress = entry, list(mirrors), timeout, progress
         self.session = requests.Session()
         self.session.headers.update({"Accept-Encoding": "identity", "User-Agent": f"idxkit/{__version__}"})
@@ -134,7 +140,9 @@ class Fetcher:
             block = response.raw.read1(READ_BYTES, decode_content=False)
             if status == 200 and (kind := looks_like(block)) and not block.startswith(b"PK"):
                 moved = f"redirected to {_public(response.url)}, which " * bool(response.history)
-                raise _Failure(f"{moved}sent {re.split('[;,]', kind)[0]}, not the file; check for a proxy or sign-in page")
+                raise _Failure(
+                    f"{moved}sent {re.split('[;,]', kind)[0]}, not the file; check for a proxy or sign-in page"
+                )
             with open(part, "ab" if status == 206 else "wb") as file:  # 200: the server ignored Range
                 while block and file.tell() <= 1.01 * remote.size + 1024:
                     file.write(block)
@@ -146,14 +154,18 @@ class Fetcher:
 
 def _unwrap(part: Path, remote: catalog.Remote) -> bool:
     """`Content-Encoding: gzip` may describe the .gz file itself, or a second layer. Remove one if it helps."""
-    from isal import igzip, isal_zlib
+    from isal import igzip
 
     plain = part.with_name(part.name + "2")
     with open(part, "rb") as file:
         if file.read(2) != GZIP:
             return False
     try:
-        with suppress(EOFError, igzip.BadGzipFile, isal_zlib.error), igzip.open(part) as source, open(plain, "wb") as target:
+        with (
+            suppress(DataError), reading(part),
+            igzip.open(part) as source,
+            open(plain, "wb") as target,
+        ):
             while target.tell() <= remote.size and (block := source.read(READ_BYTES)):
                 target.write(block)
         if unwrapped := has_checksum(plain, remote):

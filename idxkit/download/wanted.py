@@ -100,10 +100,10 @@ class Wanted(NamedTuple):
 def wanted_files(entry: catalog.Entry, folder: Path) -> list[Wanted]:
     files = []
     for split in entry.splits.values():
-        images = idx.Header(np.dtype("uint8"), (split.count, *entry.shape))
-        labels = idx.Header(np.dtype("uint8"), (split.count,))
+        images = idx.Header(np.dtype("uint8"), (split.rows, *entry.shape))
+        labels = idx.Header(np.dtype("uint8"), (split.rows,))
         if entry.label_columns:
-            labels = idx.Header(np.dtype("int32"), (split.count, len(entry.label_columns)))
+            labels = idx.Header(np.dtype("int32"), (split.rows, len(entry.label_columns)))
         for name, header in ((split.images, images), (split.labels, labels)):
             files.append(Wanted(folder / name, header, entry.remote(name), split.optional))
     return files + ([Wanted(folder / entry.mapping, None, None)] if entry.mapping else [])

@@ -1,5 +1,6 @@
 """One module for each format, each a reader to and a writer from `Dataset`."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from idxkit.dataset import Dataset
 from idxkit.errors import DataError, UsageError
 from idxkit.formats.options import ReadOptions
 from idxkit.outputs import Output, as_output
+from idxkit.staging import together
 from idxkit.streams import NPY, PARQUET, ZIP, PathLike, file_inside, looks_like, open_stream
 
 MODULES = {"idx": "idx_pair", "csv": "csv", "npz": "npz", "images": "pictures", "parquet": "parquet"}
@@ -72,7 +74,7 @@ def format_for(path: Path) -> str:
 def save(dataset: Dataset, path: PathLike | Output, format: str | None = None, **options: Any) -> Path:
     """Write a dataset in the format that the suffix names, and return the main file or folder.
 
-    Options: `header` and `scale` for CSV; `compress` and `test` for npz; `compress` for IDX.
+    Options: `header` and `divide_by` for CSV; `compress` and `test` for npz; `compress` for IDX.
     """
     output = as_output(path)
     format = format or format_for(output.path)
@@ -80,3 +82,11 @@ def save(dataset: Dataset, path: PathLike | Output, format: str | None = None, *
         raise UsageError(f"there is no format {format!r}. Choose one of {', '.join(MODULES)}.")
     written: Path = import_module(f"idxkit.formats.{MODULES[format]}").write(dataset, output, **options)
     return written
+
+
+def save_all(parts: Sequence[tuple[Dataset, Output]], format: str, **options: Any) -> list[Path]:
+    """Several outputs, none of which is put in place until all are written."""
+    if len({output.path.resolve() for _, output in parts}) < len(parts):
+        raise UsageError(f"{parts[0][1].path}: is named for both outputs. Give each its own path.")
+    with together():
+        return [save(dataset, output, format, **options) for dataset, output in parts]

@@ -29,7 +29,7 @@ class _Converter:
     """A block of lines to images of one dtype, and their labels."""
 
     def __init__(self, decoder: Decoder, layout: Layout, dtype: np.dtype[Any], scale: int, guessed: bool) -> None:
-        self.decoder, self.layout, self.dtype, self.scale, self.guessed = decoder, layout, dtype, scale, guessed
+        self.decoder, self.layout, self.dtype, self.scale, self.guessed = (decoder, layout, dtype, scale, guessed)
         first, last = layout.pixels[0], layout.pixels[-1]
         self.columns = slice(first, last + 1) if layout.pixels == list(range(first, last + 1)) else layout.pixels
 
@@ -67,7 +67,7 @@ class _Converter:
             if not is_one_hot(flags):
                 row = next(at for at in range(len(flags)) if not is_one_hot(flags[at : at + 1]))
                 self.decoder.refuse(block, row, column, "the one-hot flags are not a single 1", "Correct them.")
-            return flags.argmax(axis=1).astype(np.uint8)
+            return np.asarray(flags.argmax(axis=1), np.uint8)
         labels = texts[column]
         if labels.dtype.kind != "U":
             return labels
@@ -126,9 +126,9 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     return assemble(path, rows, options._replace(shape=None), facts, labels, notes=notes)
 
 
-def stream(data: Dataset, file: IO[bytes], header: bool = False, scale: int | None = None) -> None:
+def stream(data: Dataset, file: IO[bytes], header: bool = False, divide_by: int | None = None) -> None:
     """Write the rows to an open binary file."""
-    if scale and data.rows.dtype.kind == "f":
+    if divide_by and data.rows.dtype.kind == "f":
         raise DataError(f"{data.name}: already holds floats. Leave out --divide-by.")
     if header:
         names = ["label"] * (data.labels is not None) + [f"pixel{i}" for i in range(math.prod(data.image_shape))]
@@ -139,7 +139,7 @@ def stream(data: Dataset, file: IO[bytes], header: bool = False, scale: int | No
             compact = None if labels is None else labels.astype(smallest_integer(labels))
             yield from Dataset(images, compact).blocks(ENCODE_BYTES)
 
-    for text in ordered_map(lambda block: encode(*block, scale), small_blocks()):
+    for text in ordered_map(lambda block: encode(*block, divide_by), small_blocks()):
         file.write(text.data)
 
 
@@ -150,25 +150,25 @@ def _speaks_for_itself(data: Dataset, header: bool) -> bool:
     if header:
         return len(data) > 0
     head = data[:DECISIVE_ROWS]
-    enough = len(head) == len(data) or np.count_nonzero(data.labels[: len(head)]) > len(head) // 2
+    enough = len(head) == len(data) or int(np.count_nonzero(data.labels[: len(head)])) > len(head) // 2
     return len(data) > 0 and enough and label_side(data.labels[: len(head)], head.images[:, -1, -1]) == "first"
 
 
-def write(data: Dataset, output: Output, header: bool = False, scale: int | None = None) -> Path:
-    """`header` writes Kaggle's column names; `scale` divides the pixels, giving floats."""
+def write(data: Dataset, output: Output, header: bool = False, divide_by: int | None = None) -> Path:
+    """`header` writes Kaggle's column names; `divide_by` gives scaled floats."""
     name = output.path.name
     with output.stage([name, sidecar.name_for(name)]) as stage:
         with create(stage.path(name)) as file:
-            stream(data, file, header, scale)
+            stream(data, file, header, divide_by)
         facts = sidecar.named_classes(data)
-        if facts or scale or not _speaks_for_itself(data, header):
+        if facts or divide_by or not _speaks_for_itself(data, header):
             facts |= {
                 "columns": math.prod(data.image_shape) + (data.labels is not None),
                 "header": header,
                 "label_column": "none" if data.labels is None else "first",
                 "shape": list(map(int, data.image_shape)),
                 "dtype": "uint8" if data.rows.dtype == bool else data.rows.dtype.name,
-                "scale": scale or 1,
+                "scale": divide_by or 1,
             }
             if not len(data):
                 facts["empty_size"] = stage.path(name).stat().st_size

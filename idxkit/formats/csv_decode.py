@@ -7,15 +7,7 @@ import numpy as np
 
 from idxkit.arrays import Array
 from idxkit.errors import DataError
-from idxkit.formats.csv_lines import (
-    NUMBER,
-    Block,
-    Dialect,
-    cells_of,
-    first_line_number,
-    is_filler,
-    lines_of,
-)
+from idxkit.formats.csv_lines import NUMBER, Block, Dialect, cells_of, first_line_number, is_filler, lines_of
 
 _NOT_FINITE = {"nan", "inf", "-inf"}
 
@@ -80,7 +72,7 @@ class Decoder:
             quotechar='"',
             comments=None,
             ndmin=2,
-            converters={at: lambda cell, kept=kept: kept.append(cell.strip()) or 0 for at, kept in texts.items()},  # type: ignore[misc]
+            converters={at: lambda cell, kept=kept: kept.append(cell.strip()) or 0 for at, kept in texts.items()},
         )
         if table.shape != (len(lines), self.width) or (self.finite and not np.isfinite(table).all()):
             raise ValueError

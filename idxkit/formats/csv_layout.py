@@ -101,9 +101,7 @@ def _named_label(names: list[str], columns: list[int]) -> list[int]:
     return odd if len(odd) == 1 and len(columns) > 2 else []
 
 
-def _guessed_label(
-    path: Path, dialect: Dialect, columns: list[int], pixels: int | None, tables: Tables
-) -> list[int]:
+def _guessed_label(path: Path, dialect: Dialect, columns: list[int], pixels: int | None, tables: Tables) -> list[int]:
     count = len(columns)
     if pixels is None:
         sizes = [size for size in (count - 1, count) if square_shape(size)]

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from idxkit import idx
 from idxkit.arrays import Array
 from idxkit.dataset import Dataset, square_shape
@@ -66,7 +68,7 @@ def one_column(labels: Array, options: ReadOptions, name: object) -> Array:
     if column in map(str, range(width)):
         return labels[:, int(column)].copy()
     if options.label_column in (None, "one-hot") and is_one_hot(labels):
-        return labels.argmax(axis=1)
+        return np.asarray(labels.argmax(axis=1))
     raise DataError(f"{name}: has {width} labels for each image. Pick one with --label-column (0 to {width - 1}).")
 
 

@@ -27,7 +27,8 @@ def _columns(path: Path, schema: Any, stated: str | int | None) -> tuple[str, st
     pictures = [
         field.name
         for field in schema
-        if pa.types.is_binary(field.type) or (pa.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0)
+        if pa.types.is_binary(field.type)
+        or (pa.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0)
     ]
     if not pictures:
         raise DataError(

@@ -58,7 +58,11 @@ def _content(path: str) -> bytes:
         file = os.open(path, os.O_RDONLY | _BINARY)  # half the cost of open() on small files
         try:
             content = os.read(file, 1 << 14)
-            return content if len(content) < 1 << 14 else content + os.read(file, min(os.fstat(file).st_size, MAX_FILE_BYTES))
+            return (
+                content
+                if len(content) < 1 << 14
+                else content + os.read(file, min(os.fstat(file).st_size, MAX_FILE_BYTES))
+            )
         finally:
             os.close(file)
     except OSError:
@@ -82,7 +86,9 @@ def _tree(root: Path) -> dict[str | None, list[str]]:
             f"{root}: has pictures outside its class folders ({list_text(loose, 3)}). Move them into one, or away."
         )
     if not loose and not any(classes.values()):
-        raise DataError(f"{root}: holds no pictures. The layout is {root / 'CLASS' / 'NAME.png'}, a folder for each class.")
+        raise DataError(
+            f"{root}: holds no pictures. The layout is {root / 'CLASS' / 'NAME.png'}, a folder for each class."
+        )
     return {None: loose} if loose else {name: files for name, files in classes.items() if files}
 
 
@@ -123,7 +129,9 @@ def folder_names(data: Dataset) -> dict[int, str]:
     folders: dict[int, str] = {}
     taken: set[str] = set()
     for label in data.class_counts():
-        name = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]|^[. ]|[. ]$', "_", class_name(label, data.class_names)[:60])
+        name = re.sub(
+            r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]|^[. ]|[. ]$', "_", class_name(label, data.class_names)[:60]
+        )
         while name.casefold() in taken or _RESERVED.fullmatch(name):
             name = f"{label}_{name}"
         taken.add(name.casefold())

@@ -46,7 +46,9 @@ def _unfilter(lines: Array, channels: int) -> Array:
     for diagonal in range(height + width - 1):
         rows = slice(max(0, diagonal - width + 1), min(height, diagonal + 1))
         first, last = (width + 2 + diagonal + row * width for row in (rows.start, rows.stop - 1))
-        here, left, up, corner = (pixels[first - back : last - back + 1 : width] for back in (0, 1, width + 1, width + 2))
+        here, left, up, corner = (
+            pixels[first - back : last - back + 1 : width] for back in (0, 1, width + 1, width + 2)
+        )
         to_left, to_up = np.abs(up - corner), np.abs(left - corner)
         to_corner = np.abs(left + up - 2 * corner)
         paeth = corner + (up - corner) * (to_up <= to_corner)
@@ -73,7 +75,7 @@ def decode(files: Sequence[bytes]) -> Array | None:
         unpacker = isal_zlib.decompressobj()
         try:
             bodies.append(unpacker.decompress(packed, size + 1))
-        except isal_zlib.error:
+        except isal_zlib.error:  # type: ignore[misc]
             return None
         if len(bodies[-1]) != size:
             return None

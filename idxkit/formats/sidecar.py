@@ -25,8 +25,9 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "label_column": lambda value: value in ("first", "none"),
     "columns": lambda value: type(value) is int,
     "scale": lambda value: type(value) is int and value > 0,
-    "folders": lambda value: isinstance(value, dict)
-    and all(type(label) is int and abs(label) < 2**63 for label in value.values()),
+    "folders": lambda value: (
+        isinstance(value, dict) and all(type(label) is int and abs(label) < 2**63 for label in value.values())
+    ),
 }
 
 

@@ -46,7 +46,7 @@ def stroke_width(ink: Array) -> Array:
 
 def extents(mask: Array) -> tuple[Array, Array]:
     """The first and one past the last row and column that hold something, for masks in the last two axes."""
-    lines = mask.any(axis=-1), mask.any(axis=-2)
+    lines = [np.asarray(mask.any(axis=axis)) for axis in (-1, -2)]
     starts = np.stack([line.argmax(axis=-1) for line in lines], axis=-1)
     return starts, np.stack([line.shape[-1] - line[..., ::-1].argmax(axis=-1) for line in lines], axis=-1)
 

@@ -63,7 +63,9 @@ def _belongs(box: Array, other: Array, size: float, in_row: bool) -> bool:
     if across < -0.5 * narrower:
         return bool(down < 0.3 * size)
     shorter = min(box[2] - box[0], other[2] - other[0]) < 0.55 * size
-    return bool(max(down, across) < (0.2 if shorter else -1 if in_row else 0.12) * size) and not (in_row and down > 0.1 * size)
+    return bool(max(down, across) < (0.2 if shorter else -1 if in_row else 0.12) * size) and not (
+        in_row and down > 0.1 * size
+    )
 
 
 def find_glyphs(ink: Ink, in_row: bool = False) -> list[Glyph]:
@@ -78,7 +80,9 @@ def find_glyphs(ink: Ink, in_row: bool = False) -> list[Glyph]:
     while order:
         members, box = [order[0]], pieces.boxes[order.pop(0)]
         while True:
-            size = float(max(groups[0][1][2] - groups[0][1][0] if groups else 0, *(box[2:] - box[:2])[: 1 if in_row else 2]))
+            size = float(
+                max(groups[0][1][2] - groups[0][1][0] if groups else 0, *(box[2:] - box[:2])[: 1 if in_row else 2])
+            )
             # A dot beside the digit is a speck, unless the whole stroke is made of such dots.
             joining = [
                 piece

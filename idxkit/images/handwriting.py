@@ -73,7 +73,7 @@ def _strokes(style: str) -> list[Array]:
 
 def _draw(strokes: list[Array], framing: Framing, rng: np.random.Generator) -> Array:
     # One smooth warp moves all the strokes, so that those which meet still meet.
-    waves, phases, sizes = rng.normal(0, 0.35, (2, 4)), rng.uniform(0, 2 * np.pi, 4), rng.normal(0, 0.33, (4, 2))
+    waves, phases, sizes = (rng.normal(0, 0.35, (2, 4)), rng.uniform(0, 2 * np.pi, 4), rng.normal(0, 0.33, (4, 2)))
     slant = np.array([[rng.uniform(0.7, 1.35), rng.normal(0, 0.07)], [rng.normal(-0.08, 0.16), 1]])
     moved = [(s + np.sin(s @ waves + phases) @ sizes + rng.normal(0, 0.2, 2)) @ slant for s in strokes]
     everything = np.vstack(moved)
@@ -96,3 +96,9 @@ def drawn_digits(count: int, framing: Framing, seed: int = 0) -> tuple[Array, Ar
     chosen = [styles[row % len(styles)] for row in range(count)]
     images = np.array([_draw(strokes, framing, rng) for _, strokes in chosen], np.uint8)
     return images.reshape(count, *framing.shape), np.array([digit for digit, _ in chosen], np.uint8)
+
+
+def sample_picture() -> Image.Image:
+    """A seven in dark ink, off-centre on white paper."""
+    digit = _draw(_strokes(STYLES[7][4]), Framing((64, 64), box=60, by_mass=False, stroke=5), np.random.default_rng(1))
+    return Image.fromarray(~np.pad(digit, ((12, 24), (30, 6))))

@@ -74,7 +74,12 @@ def find_pieces(mask: Array) -> Pieces:
     numbers = (np.cumsum(is_root) - 1)[roots]
     rows = starts // pitch
     boxes = np.full((4, int(is_root.sum())), [[height], [pitch], [0], [0]])
-    for side, pick, values in zip(boxes, (np.minimum, np.minimum, np.maximum, np.maximum), (rows, starts % pitch - 1, rows + 1, stops % pitch - 1), strict=True):
+    for side, pick, values in zip(
+        boxes,
+        (np.minimum, np.minimum, np.maximum, np.maximum),
+        (rows, starts % pitch - 1, rows + 1, stops % pitch - 1),
+        strict=True,
+    ):
         pick.at(side, numbers, values)
     labels = np.full(flat.shape, -1)
     labels[flat] = np.repeat(numbers, stops - starts)

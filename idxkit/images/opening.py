@@ -26,7 +26,9 @@ def _from_array(array: Array, name: str) -> Image.Image:
         pixels = pixels.transpose(1, 2, 0)
     is_picture = pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4))
     if not is_picture or pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
-        raise DataError(f"{name}: {shape_text(array.shape)} {array.dtype} is no picture. Pass finite H x W (x C) numbers.")
+        raise DataError(
+            f"{name}: {shape_text(array.shape)} {array.dtype} is no picture. Pass finite H x W (x C) numbers."
+        )
     return Image.fromarray(_eight_bit(pixels))
 
 

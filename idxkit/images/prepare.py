@@ -25,7 +25,6 @@ Steps = dict[str, Array | Image.Image]
 class Prepared(NamedTuple):
     images: list[Array]  # one, or one for each digit of a row
     boxes: list[tuple[int, int, int, int]]  # left, top, right, bottom in the upright picture
-    steps: Steps
     glyphs: int = 1  # how many digits the picture seems to hold
 
 
@@ -64,12 +63,16 @@ def _at_stroke_width(mask: Array, framing: Framing) -> Array:
     for step in range(steps):
         # Crosses and squares in turn add up to nearly a disc.
         down, across = grow(ink, 1, 0), grow(ink, 0, 1)
-        grown = grow(down, 0, 1) if step % 3 == 1 else np.maximum(down, across) if growth > 0 else np.minimum(down, across)
+        grown = (
+            grow(down, 0, 1) if step % 3 == 1 else np.maximum(down, across) if growth > 0 else np.minimum(down, across)
+        )
         ink = ink + (grown - ink) * min(1, abs(growth) - step)
     return crop(ink, 0.3)
 
 
-def _strokes(source: PictureSource, picture: Image.Image, reduction: float, name: str, steps: Steps, in_row: bool) -> tuple[list[Array], list[Array], int]:
+def _strokes(
+    source: PictureSource, picture: Image.Image, reduction: float, name: str, steps: Steps, in_row: bool
+) -> tuple[list[Array], list[Array], int]:
     """The masks of the digits, their boxes in the picture, and how many there seem to be."""
     whole = np.array([0, 0, picture.height, picture.width])
     view, zoom = _resized(picture, whole, ROW_SIDE if in_row else WORKING_SIDES[1])
@@ -88,7 +91,9 @@ def _strokes(source: PictureSource, picture: Image.Image, reduction: float, name
         # Look again: closer if the writing is small, and with a window just wider than the pen.
         boxes = np.array([glyph.box for glyph in glyphs]) / zoom
         margin = (0.8 * size + 6) / zoom
-        region = np.clip([*boxes[:, :2].min(axis=0) - margin, *boxes[:, 2:].max(axis=0) + margin], 0, whole[[2, 3, 2, 3]])
+        region = np.clip(
+            [*boxes[:, :2].min(axis=0) - margin, *boxes[:, 2:].max(axis=0) + margin], 0, whole[[2, 3, 2, 3]]
+        )
         old_zoom = zoom
         if size < 60 and zoom < 1 / 1.5 * reduction:
             if reduction > 1 and size / zoom < 50:  # the JPEG has more detail than was decoded
@@ -103,7 +108,7 @@ def _strokes(source: PictureSource, picture: Image.Image, reduction: float, name
         raise _blank(name)  # only a speck
     kept = glyphs if in_row else [main]
     steps["strokes kept"] = np.any([glyph.mask for glyph in kept], axis=0)
-    return [glyph.mask for glyph in kept], [(glyph.box / zoom + origin) * reduction for glyph in kept], len(glyphs)
+    return ([glyph.mask for glyph in kept], [(glyph.box / zoom + origin) * reduction for glyph in kept], len(glyphs))
 
 
 def _already_framed(picture: Image.Image, framing: Framing) -> Array | None:
@@ -145,8 +150,16 @@ def _whole(picture: Image.Image, shape: tuple[int, ...], name: str) -> Array:
     return stored_pixels(picture.convert(mode), name, size=shape)
 
 
-def prepare(source: PictureSource, framing: Framing, name: str, plain: bool = False, in_row: bool = False) -> Prepared:
-    """`plain` is only grey, invert and resize. `in_row` reads a row of separate digits."""
+def prepare(
+    source: PictureSource,
+    framing: Framing,
+    name: str,
+    plain: bool = False,
+    in_row: bool = False,
+    steps: Steps | None = None,
+) -> Prepared:
+    """`plain` is only grey, invert and resize. `in_row` reads a row of separate digits. `steps` is filled in."""
+    steps = {} if steps is None else steps
     if hasattr(source, "read"):
         source = source.read()
     if in_row and (plain or framing.kind != "strokes"):
@@ -156,10 +169,11 @@ def prepare(source: PictureSource, framing: Framing, name: str, plain: bool = Fa
         if plain and len(framing.shape) == 2:
             with reading(name, "picture"):
                 grey = ImageOps.invert(opened.convert("L")).resize((framing.shape[1], framing.shape[0]))
-            return Prepared([np.array(grey)], [(0, 0, *opened.size)], {"original": opened})
+            steps["original"] = opened
+            return Prepared([np.array(grey)], [(0, 0, *opened.size)])
         side = None if opened is source or framing.kind == "whole" else 2 * ROW_SIDE if in_row else DECODED_SIDE
         picture, reduction = decode(opened, name, side)
-        steps: Steps = {"original": picture}
+        steps["original"] = picture
         boxes, count = [np.array([0, 0, picture.height, picture.width]) * reduction], 1
         if framing.kind == "whole":
             images = [_whole(picture, framing.shape, name)]
@@ -175,10 +189,12 @@ def prepare(source: PictureSource, framing: Framing, name: str, plain: bool = Fa
     finally:
         if opened is not source and getattr(opened, "fp", None):
             opened.close()
-    return Prepared(images, [(round(b[1]), round(b[0]), round(b[3]), round(b[2])) for b in boxes], steps, count)
+    return Prepared(images, [(round(b[1]), round(b[0]), round(b[3]), round(b[2])) for b in boxes], count)
 
 
-def prepare_image(source: PictureSource, shape: tuple[int, int] = (28, 28), *, plain: bool = False, name: str | None = None) -> Array:
+def prepare_image(
+    source: PictureSource, shape: tuple[int, int] = (28, 28), *, plain: bool = False, name: str | None = None
+) -> Array:
     """A path, bytes, Pillow image or array as an MNIST digit: uint8, light on black, boxed and centred."""
     name = name or name_of(source).replace("<stream>", "the picture")
     return prepare(source, Framing().resized(shape), name, plain).images[0]

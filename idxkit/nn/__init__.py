@@ -8,8 +8,8 @@ from idxkit.nn.recipes import PRESETS, Augmentation, Recipe
 
 if TYPE_CHECKING:
     from idxkit.nn.data import TorchDataset
-    from idxkit.nn.onnx_export import export
     from idxkit.nn.model import NetworkModel
+    from idxkit.nn.onnx_export import export
     from idxkit.nn.training import train
 
 __all__ = ["PRESETS", "Augmentation", "NetworkModel", "Recipe", "TorchDataset", "export", "train"]

@@ -42,8 +42,12 @@ def augment(pixels: Tensor, change: Augmentation) -> Tensor:
     down = [sin * zoom[:, 0] / aspect, (shear * sin + cos) * zoom[:, 1], 2 * shift[:, 1]]
     grid = functional.affine_grid(torch.stack(across + down, 1).view(count, 2, 3), list(images.shape), False)
     if change.elastic:
-        grid += functional.interpolate(draw(2 * change.elastic, 2, 5, 5), (height, width), mode="bilinear").permute(0, 2, 3, 1)
+        grid += functional.interpolate(draw(2 * change.elastic, 2, 5, 5), (height, width), mode="bilinear").permute(
+            0, 2, 3, 1
+        )
     # Outside the picture lies its background, which the corners show.
-    background = images[..., :: max(height - 1, 1), :: max(width - 1, 1)].flatten(2).median(dim=2).values[..., None, None]
+    background = (
+        images[..., :: max(height - 1, 1), :: max(width - 1, 1)].flatten(2).median(dim=2).values[..., None, None]
+    )
     warped = functional.grid_sample(images - background, grid, align_corners=False) + background
     return warped.permute(0, 2, 3, 1).reshape(pixels.shape)

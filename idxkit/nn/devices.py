@@ -34,7 +34,7 @@ def choose_device(name: str) -> torch.device:
     kind, _, index = (usable[0] if name == "auto" else name).partition(":")
     if kind not in usable or (index and not (index.isdigit() and int(index) < torch.cuda.device_count())):
         raise UsageError(f"there is no device {name!r} here. Choose auto, or one of: {', '.join(usable)}.")
-    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", 0))) if kind == "cuda" else torch.device(kind)
+    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", "0"))) if kind == "cuda" else torch.device(kind)
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def _layers(recipe: Recipe, shape: tuple[int, ...], classes: int) -> Iterator[nn
             yield nn.Conv2d(width, conv.width, conv.kernel, conv.stride, conv.padding, bias=not norm)
             width = conv.width
             # Pooling first leaves a quarter of the work for what follows.
-            yield from [nn.MaxPool2d(2)] * conv.pool + [nn.BatchNorm2d(width)] * norm + [nn.ReLU(inplace=True)]
+            yield from ([nn.MaxPool2d(2)] * conv.pool + [nn.BatchNorm2d(width)] * norm + [nn.ReLU(inplace=True)])
         width *= math.prod(_side_after(recipe.convs, side) for side in sides)
     yield nn.Flatten()
     for size in recipe.hidden:

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import torch
 
@@ -30,7 +31,7 @@ def export(model: Model, path: PathLike | Output) -> None:
             verbose=False,
         )
     assert program is not None
-    proto = program.model_proto
+    proto: Any = program.model_proto
     graph = proto.graph
     # The exporter notes stack traces, and so this machine's paths, on every node.
     for part in [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:

@@ -1,6 +1,8 @@
 """Presets: everything that one training run differs in from another, as data."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+SCALINGS = ("none", "256", "255", "min-max", "standard", "robust")
 
 
 class Conv(NamedTuple):
@@ -41,14 +43,23 @@ class Recipe(NamedTuple):
     smoothing: float = 0
     validation: float = 0
     augmentation: Augmentation = Augmentation()
+    gentle: bool = False  # use GENTLE where `min_steps` would show a small dataset many times unchanged
     drawn: float = 0  # digits drawn from pen paths, as a share of the training rows
 
+    def adapted(self, mirror_safe: bool = False, **changes: Any) -> "Recipe":
+        """With `changes` taken literally. Where a mirrored image keeps its class, flips replace warps."""
+        recipe = self._replace(augmentation=MIRRORED) if mirror_safe and any(self.augmentation) else self
+        return recipe._replace(
+            min_steps=0 if "epochs" in changes else recipe.min_steps,
+            gentle=recipe.gentle and "augmentation" not in changes,
+            **changes,
+        )
 
-_OURS = Recipe(batch_norm=True, one_cycle=True, smoothing=0.1, min_steps=230)
+
+_OURS = Recipe(batch_norm=True, one_cycle=True, smoothing=0.1, min_steps=230, gentle=True)
 _LONG = _OURS._replace(betas=(0.85, 0.99), muon_rate=6, weight_decay=0.03, min_steps=600)
 # For datasets whose classes look the same in a mirror: photographs of things rather than writing.
 MIRRORED = Augmentation(shift=0.055, flip=True)
-# Used when `min_steps` would otherwise show a small dataset many times unchanged.
 GENTLE = Augmentation(rotate=8, scale=0.08, shift=0.05)
 
 PRESETS = {

@@ -39,7 +39,7 @@ def _fitted_to_size(recipe: Recipe, rows: int, is_picture: bool) -> Recipe:
     if recipe.min_steps:
         recipe = recipe._replace(batch_size=min(recipe.batch_size, max(rows // 8, 32)))
     needed = recipe.min_steps / (rows // recipe.batch_size)
-    if needed > max(recipe.epochs, 3) and is_picture and not any(recipe.augmentation):
+    if needed > max(recipe.epochs, 3) and recipe.gentle and is_picture and not any(recipe.augmentation):
         recipe = recipe._replace(augmentation=GENTLE)
     if any(recipe.augmentation) and not is_picture:
         raise UsageError("augmentation needs pictures, and these rows are flat. Pass --shape HxW.")
@@ -92,7 +92,7 @@ class _Run:
             self.layers = torch.nn.parallel.DistributedDataParallel(self.layers)
 
     def _resident(self, array: Array) -> Tensor:
-        return torch.from_numpy(np.require(array, requirements="CW")).to(self.place.device)
+        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.place.device)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.place.device.type, torch.bfloat16, enabled=self.dtype != torch.float32)
@@ -148,7 +148,10 @@ class _Run:
             logits = torch.cat([self.network.layers(self.network.scaled(self._raw(b))) for b in blocks]).float()
         self.network.train()
         loss = functional.cross_entropy(logits, targets, label_smoothing=self.recipe.smoothing)
-        return {"validation_loss": float(loss), "validation_accuracy": float((logits.argmax(1) == targets).float().mean())}
+        return {
+            "validation_loss": float(loss),
+            "validation_accuracy": float((logits.argmax(1) == targets).float().mean()),
+        }
 
     def epoch(self, report: Report | None) -> None:
         for batches in self._chunks(self.step // self.epoch_steps):
@@ -165,7 +168,12 @@ class _Run:
 
     def save(self, path: Path) -> None:
         state = {key: [tensor.cpu() for tensor in tensors] for key, tensors in self.optimizer.state.items()}
-        progress = {"step": self.step, "history": self.history, "weights": cpu_weights(self.network), "optimizer": state}
+        progress = {
+            "step": self.step,
+            "history": self.history,
+            "weights": cpu_weights(self.network),
+            "optimizer": state,
+        }
         write_tensors(Output(path, force=True), "idxkit checkpoint", self._identity() | progress)
 
     def restore(self, path: Path) -> None:

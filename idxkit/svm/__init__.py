@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from idxkit.svm.estimator import SVC
     from idxkit.svm.model import SvmModel
-    from idxkit.svm.tuning import search
     from idxkit.svm.training import fit
+    from idxkit.svm.tuning import search
 
 __all__ = ["SVC", "SvmModel", "fit", "search"]
 _HOMES = {"SVC": "estimator", "SvmModel": "model", "fit": "training", "search": "tuning"}

@@ -1,25 +1,21 @@
-"""The RBF kernel as one matrix multiply and one exp2.
-
-A row x is embedded as [s (x - centre), -|s (x - centre)|^2 / 2, 1], with s^2 = 2 gamma / ln 2. Against
-another row with its last two columns swapped, the dot product is the kernel's base-2 logarithm.
-"""
+"""The RBF kernel as one matrix multiply and one exp2."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from idxkit.arrays import Array
-from idxkit.parallel import spans
+from idxkit.parallel import ordered_map, spans
 
 FLOOR = -40.0  # smaller kernel values would turn into denormals, which are slow
-FLOAT32_REACH = 200  # larger squared lengths lose too many digits in float32's subtraction
+FLOAT32_REACH = 200  # gamma times a squared length; beyond it, float32 loses too many digits in subtracting
 BLOCK_VALUES = 1 << 18
 
 
 def moments(x: Array) -> tuple[Array, Array, float]:
     """Each column's mean, whether it varies, and the variance of all the values, in one pass of blocks."""
-    origin = x[0].astype(np.float64 if x.dtype.itemsize > 4 or x.dtype.kind != "f" and x.dtype.itemsize > 2 else np.float32)
+    origin = x[0].astype(np.result_type(x.dtype, np.float32))
     sums, squares = np.zeros((2, x.shape[1]))
     for span in spans(len(x), min(BLOCK_VALUES // x.shape[1], 256)):
         block = x[span] - origin
@@ -29,43 +25,54 @@ def moments(x: Array) -> tuple[Array, Array, float]:
     return means, squares > 0, float((squares / len(x) - (sums / len(x)) ** 2).mean() + means.var())
 
 
+def fits_float32(x: Array, gamma: float, centre: Array) -> bool:
+    sample = x[:: max(1, len(x) // 200)] - centre
+    return gamma * float(np.einsum("ij,ij->i", sample, sample).max(initial=0)) < FLOAT32_REACH
+
+
 class Kernel:
-    def __init__(self, gamma: float, centre: Array, dtype: type[np.floating[Any]], columns: Array | None = None) -> None:
-        """Only `columns` are multiplied; on every other, one side must equal `centre`."""
-        self.scale, self.centre, self.dtype = math.sqrt(2 * gamma / math.log(2)), centre, dtype
-        self.columns = None if columns is None or columns.all() else np.flatnonzero(columns)
-        self.width = (len(centre) if self.columns is None else len(self.columns)) + 2
+    """A row x is embedded as [s (x - centre), -|s (x - centre)|^2 / 2, 1], with s^2 = 2 gamma / ln 2.
+    Against another row with its last two columns swapped, the dot product is the kernel's base-2 logarithm.
+    """
 
-    @classmethod
-    def around(cls, x: Array, gamma: float, centre: Array, columns: Array | None = None) -> Self:
-        """A kernel with as much precision as rows like those of `x` need."""
-        sample = x[:: max(1, len(x) // 200)] - centre
-        reach = gamma * float(np.einsum("ij,ij->i", sample, sample).max(initial=0))
-        return cls(gamma, centre, np.float32 if 1e-2 < reach < FLOAT32_REACH else np.float64, columns)
+    def __init__(self, gamma: float, centre: Array, dtype: type[np.floating[Any]], used: Array | None = None) -> None:
+        """Only the `used` columns are multiplied; on every other, one side must equal `centre`."""
+        self.scale, self.centre, self.dtype = 2 * gamma / math.log(2), centre, dtype
+        self.used = None if used is None or used.all() else np.flatnonzero(used)
+        self.features = len(centre) if self.used is None else len(self.used)
+        self.width, self.storage = self.features + 2, np.dtype(dtype)  # of an embedded row
 
-    def embed(self, x: Array, rows: Array | None = None, out: Array | None = None) -> Array:
-        count = len(x if rows is None else rows)
-        out = np.empty((count, self.width), self.dtype) if out is None else out
+    def _embed_block(self, x: Array, out: Array) -> None:
         # Offsets go first, in the input's own precision, so that large ones cost nothing.
-        centre = self.centre.astype(np.result_type(x.dtype, self.dtype))
-        for span in spans(count, BLOCK_VALUES // 4 // x.shape[1]):
-            block = x[span if rows is None else rows[span]] - centre
-            block *= self.scale
-            out[span, -2] = np.einsum("ij,ij->i", block, block) * -0.5
-            out[span, :-2] = block if self.columns is None else block.take(self.columns, axis=1, mode="clip")
-        out[:, -1] = 1
-        return out
+        block = x - self.centre.astype(np.result_type(x.dtype, self.dtype))
+        block *= math.sqrt(self.scale)
+        out[:, :-2] = block if self.used is None else block.take(self.used, axis=1, mode="clip")
+        out[:, -2], out[:, -1] = np.einsum("ij,ij->i", block, block) * -0.5, 1
+
+    def embed(self, x: Array, rows: Array | None = None, out: Array | None = None, threads: int = 1) -> Array:
+        count = len(x if rows is None else rows)
+        embedded = np.empty((count, self.width), self.storage) if out is None else out
+
+        def fill(span: slice) -> None:
+            self._embed_block(x[span if rows is None else rows[span]], embedded[span])
+
+        list(ordered_map(fill, spans(count, BLOCK_VALUES // x.shape[1]), threads))
+        return embedded
+
+    def columns(self, embedded: Array) -> Any:
+        """Embedded rows, made ready to be the columns of `block`."""
+        swapped = embedded.copy()
+        swapped[:, -2:] = embedded[:, :-3:-1]
+        return swapped.T
+
+    def block(self, embedded: Array, columns: Any, out: Array, threads: int = 1) -> Array:
+        """Kernel values. `threads` is for kernels that do not multiply with BLAS, which has its own."""
+        np.matmul(embedded, columns, out=out)
+        return exponential(out, 2 * (embedded[:, -2].min(initial=0) + columns[-1].min(initial=0)))
 
 
-def swapped(embedded: Array) -> Array:
-    """Rows made ready to stand on the left of `kernel_block`; changes them in place."""
-    embedded[:, -2:] = embedded[:, :-3:-1].copy()
-    return embedded
-
-
-def kernel_block(left: Array, right: Array, out: Array | None = None) -> Array:
-    """Kernel values between `swapped` rows and embedded rows."""
-    values: Array = np.matmul(left, right.T, out=out)
-    if 2 * (left[:, -1].min(initial=0) + right[:, -2].min(initial=0)) < 3 * FLOOR:
-        np.clip(values, FLOOR, 0, out=values)
-    return np.exp2(values, out=values)
+def exponential(logarithms: Array, lowest: float) -> Array:
+    """In place. `lowest` is a bound on the logarithms; it is a loose one, so a fair way below FLOOR is safe."""
+    if lowest < 2 * FLOOR:
+        np.clip(logarithms, FLOOR, 0, out=logarithms)
+    return np.asarray(np.exp2(logarithms, out=logarithms))

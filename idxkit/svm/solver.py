@@ -4,74 +4,142 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from idxkit.arrays import Array
-from idxkit.parallel import cores, ordered_map, spans
-from idxkit.svm.kernel import Kernel, kernel_block, moments, swapped
-from idxkit.svm.machine import Machine, blas_threads, class_pairs
-from idxkit.svm.pair import Workspace, solve_pair
+from idxkit.parallel import cores, spans
+from idxkit.svm import byte_kernel
+from idxkit.svm.kernel import Kernel, fits_float32, moments
+from idxkit.svm.machine import FLOAT32_WEIGHT, Machine, blas_threads, class_pairs
+from idxkit.svm.pair import Embed, NeedsFloat64, solve_pair
+from idxkit.svm.workspace import Workspace
 
 CACHE_MB = 1000
+BUDGET_SHARE = 0.8  # the rest is for short-lived arrays and the result
 SMALL_PAIR = 700  # rows; below this, Python's overhead for each pair outweighs what Newton's method saves
-THREAD_BYTES = 200 << 20  # fewer threads are used rather than give one less than this
+THREAD_BYTES = 150 << 20  # fewer threads are used rather than give one less than this
+
+Report = Callable[[float], None]  # the share of the pairs that is done
 
 
 class Fit(NamedTuple):
     machine: Machine
     support: Array  # the row of each support vector
-    kernel_values: int = 0  # how many were computed
+    kernel_values: int  # how many were computed
 
 
-def _with_libsvm(x: Array, targets: Array, stages: Sequence[Array], kernel: Kernel, gamma: float, tolerance: float) -> list[Fit]:
+class _Solution(NamedTuple):
+    support: Array
+    weights: Array  # in libsvm's layout
+    biases: Array
+
+
+def _with_libsvm(
+    x: Array, targets: Array, stages: Sequence[Array], kernel: Kernel, tolerance: float
+) -> list[_Solution]:
     from sklearn import config_context
     from sklearn.svm import SVC
 
-    embedded = kernel.embed(x)
-    left, values, fits = swapped(embedded.copy()), np.empty((len(x), len(x))), []
-    for span in spans(len(x), 256):
-        values[span] = kernel_block(left[span], embedded)
+    embedded, values, solutions = kernel.embed(x), np.empty((len(x), len(x))), []
+    memory = np.empty(len(x) * 256, kernel.dtype)
+    for span in spans(len(x), 256):  # one triangle, then its mirror image
+        out = memory[: span.stop * (span.stop - span.start)].reshape(span.stop, -1)
+        values[: span.stop, span] = kernel.block(embedded[: span.stop], kernel.columns(embedded[span]), out)
+        values[span, : span.start] = out[: span.start].T
     for costs in stages:
         rows = np.flatnonzero(costs)
-        part = values if len(rows) == len(x) else values[rows].take(rows, axis=1)
-        with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings(action="ignore", category=UserWarning):
-            svc = SVC(kernel="precomputed", tol=tolerance).fit(part, targets[rows], sample_weight=costs[rows])
+        part = values if len(rows) == len(x) else values[np.ix_(rows, rows)]
+        with (
+            config_context(assume_finite=True, skip_parameter_validation=True),
+            warnings.catch_warnings(action="ignore", category=UserWarning),
+        ):
+            svc = SVC(kernel="precomputed", tol=tolerance, random_state=0).fit(
+                part, targets[rows], sample_weight=costs[rows]
+            )
         sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn turns a lone pair around
-        support = rows[svc.support_]
-        fits.append(Fit(Machine(x[support], svc.n_support_, sign * svc.dual_coef_, sign * svc.intercept_, gamma), support, values.size))
-    return fits
+        solutions.append(_Solution(rows[svc.support_], sign * svc.dual_coef_, sign * svc.intercept_))
+    return solutions
 
 
-Solution = tuple[Array, Array, float]  # rows, their weights, and the bias
-
-
-def _assemble(x: Array, targets: Array, solutions: list[Solution], gamma: float, kernel_values: int) -> Fit:
+def _assemble(targets: Array, pairs: list[tuple[Array, Array, float]]) -> _Solution:
+    """From each pair's support rows, their weights and its bias."""
     classes = int(targets.max()) + 1
-    used = np.zeros(len(x), bool)
-    for rows, _, _ in solutions:
+    used = np.zeros(len(targets), bool)
+    for rows, _, _ in pairs:
         used[rows] = True
     support = np.flatnonzero(used)
     support = support[np.argsort(targets[support], kind="stable")]
-    places = np.empty(len(x), int)
+    places = np.empty(len(targets), int)
     places[support] = np.arange(len(support))
     weights = np.zeros((classes - 1, len(support)))
-    for first, second, (rows, values, _) in zip(*class_pairs(classes), solutions, strict=True):
+    for first, second, (rows, values, _) in zip(*class_pairs(classes), pairs, strict=True):
         weights[np.where(targets[rows] == first, second - 1, first), places[rows]] = values
-    biases = np.array([bias for _, _, bias in solutions])
-    return Fit(Machine(x[support], np.bincount(targets[support], minlength=classes), weights, biases, gamma), support, kernel_values)
+    return _Solution(support, weights, np.array([bias for _, _, bias in pairs]))
 
 
-def _embedder(x: Array, kernel: Kernel, budget: int) -> tuple[Callable[[Array, Array | None], Array], int]:
+def _embedder(x: Array, kernel: Kernel, budget: int) -> tuple[Embed, int]:
     """Rows are embedded once if that takes a small part of the budget; also returns what is left of it."""
-    size = len(x) * kernel.width * np.dtype(kernel.dtype).itemsize
+    size = len(x) * kernel.width * kernel.storage.itemsize
     if size > budget // 4:
         return lambda rows, out: kernel.embed(x, rows, out), budget
-    embedded = np.empty((len(x), kernel.width), kernel.dtype)
-    for _ in ordered_map(lambda span: kernel.embed(x[span], out=embedded[span]), spans(len(x), 4096)):
-        pass
+    embedded = kernel.embed(x, threads=cores())
     return lambda rows, out: embedded.take(rows, axis=0, out=out, mode="clip"), budget - size
+
+
+def _by_pairs(
+    x: Array,
+    targets: Array,
+    stages: Sequence[Array],
+    kernel: Kernel,
+    tolerance: float,
+    budget: int,
+    report: Report | None,
+) -> tuple[list[_Solution], int]:
+    counts = np.bincount(targets)
+    shuffled = np.random.default_rng(0).permutation(len(x))
+    members = np.split(shuffled[np.argsort(targets[shuffled], kind="stable")], np.cumsum(counts)[:-1])
+    places = np.empty(len(x))  # in this order, a pair's first rows are a fair sample that has both classes
+    for rows in members:
+        places[rows] = np.where((rank := np.arange(len(rows))) < 20, rank - 20, rank / len(rows))
+    embed, budget = _embedder(x, kernel, budget)
+    first, second = class_pairs(len(counts))
+    workers = max(1, min(cores(), len(first), budget // THREAD_BYTES))
+    threads, stop, local = max(1, cores() // workers), threading.Event(), threading.local()
+    spaces: list[Workspace] = []
+
+    def solve(pair: int) -> list[tuple[Array, Array, float]]:
+        if not hasattr(local, "space"):
+            local.space = Workspace(kernel, budget // workers, threads, stop)
+            spaces.append(local.space)
+        rows = np.concatenate([members[first[pair]], members[second[pair]]])
+        rows = rows[np.argsort(places[rows], kind="stable")]
+        signs = np.where(targets[rows] == first[pair], 1.0, -1.0)
+        results = solve_pair(embed, rows, signs, [costs[rows] for costs in stages], tolerance, local.space)
+        if not results[-1][2]:
+            warnings.warn(
+                "the SVC stopped short of its tolerance; lower C, or scale the features", RuntimeWarning, stacklevel=1
+            )
+        return [(rows[weights != 0], weights[weights != 0], bias) for weights, bias, _ in results]
+
+    # Classes with close means make the slowest pairs; starting with them keeps every thread busy to the end.
+    means = np.array([x[rows[:100]].mean(axis=0, dtype=np.float64) for rows in members])
+    products = means @ means.T
+    order = np.argsort(products[first, first] + products[second, second] - 2 * products[first, second]).tolist()
+    solved = {}
+    # Beside the integer kernel's own threads, BLAS's would only spin.
+    with blas_threads(1 if kernel.storage == np.uint8 else threads), ThreadPoolExecutor(workers) as pool:
+        try:
+            for pair, stage_results in zip(order, pool.map(solve, order), strict=True):
+                solved[pair] = stage_results
+                if report:
+                    report(len(solved) / len(order))
+        finally:
+            stop.set()
+    solutions = [_assemble(targets, [solved[pair][stage] for pair in sorted(solved)]) for stage in range(len(stages))]
+    return solutions, sum(space.kernel_values for space in spaces)
 
 
 def fit_machines(
@@ -79,54 +147,42 @@ def fit_machines(
     targets: Array,
     stages: Sequence[Array],
     gamma: float | None,
+    *,
+    step: float = 1,
     tolerance: float = 1e-3,
     cache_mb: float = CACHE_MB,
-    report: Callable[[float], None] | None = None,
+    report: Report | None = None,
 ) -> list[Fit]:
-    """A machine for each of `stages`, which give every row's C; a later stage may only raise them.
+    """A machine for the inputs `x * step` at each of `stages`, which give every row's C.
 
+    A later stage may only raise a row's C, and only the last is solved to the full tolerance.
     `targets` are 0, 1, ... with none left out. A gamma of None is scikit-learn's "scale".
     """
+    budget, classes = int(cache_mb * 1e6 * BUDGET_SHARE), int(targets.max()) + 1
+    small = 2 * len(x) <= SMALL_PAIR * classes and 20 * len(x) ** 2 <= budget
+    if not small and x.dtype != np.uint8 and x.size <= 0.6 * budget and (levels := byte_kernel.as_bytes(x)):
+        x, step, budget = levels[0], step * levels[1], budget - x.size
     centre, varying, variance = moments(x)
-    if gamma is None:
-        gamma = 1 / (x.shape[1] * variance) if variance > 0 else 1.0
-    kernel, budget = Kernel.around(x, gamma, centre, varying), int(cache_mb * 0.85e6)
-    counts = np.bincount(targets)
-    if 2 * len(x) <= SMALL_PAIR * len(counts) and 20 * len(x) ** 2 <= budget:
-        return _with_libsvm(x, targets, stages, kernel, gamma, tolerance)
-
-    members = np.split(np.argsort(targets, kind="stable"), np.cumsum(counts)[:-1])
-    embed, budget = _embedder(x, kernel, budget)
-    first, second = class_pairs(len(counts))
-    workers = max(1, min(cores(), len(first), budget // THREAD_BYTES))
-    stop, local = threading.Event(), threading.local()
-    spaces: list[Workspace] = []
-
-    def solve(pair: int) -> list[Solution]:
-        if not hasattr(local, "space"):
-            local.space = Workspace(budget // workers, kernel.dtype, stop)
-            spaces.append(local.space)
-        rows = np.concatenate([members[first[pair]], members[second[pair]]])
-        signs = np.where(targets[rows] == first[pair], 1.0, -1.0)
-        results = solve_pair(embed, kernel.width, rows, signs, [costs[rows] for costs in stages], tolerance, local.space)
-        if not all(converged for _, _, converged in results):
-            warnings.warn("the SVC stopped short of its tolerance; lower C, or scale the features", RuntimeWarning, stacklevel=1)
-        return [(rows[weights != 0], weights[weights != 0], bias) for weights, bias, _ in results]
-
-    # Classes with close means make the slowest pairs; starting with them keeps every thread busy to the end.
-    means = np.array([embed(rows[:100], None)[:, :-2].mean(axis=0) for rows in members])
-    products = means @ means.T
-    order = np.argsort(products[first, first] + products[second, second] - 2 * products[first, second]).tolist()
-    solved: dict[int, list[Solution]] = {}
-    with blas_threads(max(1, cores() // workers)), ThreadPoolExecutor(workers) as pool:
-        try:
-            for pair, solutions in zip(order, pool.map(solve, order), strict=True):
-                solved[pair] = solutions
-                if report:
-                    report(len(solved) / len(order))
-        finally:
-            stop.set()
-    computed = sum(space.kernel_values for space in spaces)
-    del embed
-    spaces.clear()
-    return [_assemble(x, targets, [solved[pair][stage] for pair in sorted(solved)], gamma, computed) for stage in range(len(stages))]
+    gamma = gamma * step**2 if gamma is not None else 1 / (x.shape[1] * variance) if variance > 0 else step**2
+    narrow = fits_float32(x, gamma, centre)
+    kernel = Kernel(gamma, centre, np.float64, varying)
+    solutions, computed = None, len(x) ** 2 // 2
+    if small:
+        if narrow and stages[-1].max() < FLOAT32_WEIGHT:
+            kernel = Kernel(gamma, centre, np.float32, varying)
+        solutions = _with_libsvm(x, targets, stages, kernel, tolerance)
+    elif narrow:
+        in_bytes = x.dtype == np.uint8 and byte_kernel.suits(gamma, x.shape[1], x.size * len(x) // 4)
+        quick = byte_kernel.ByteKernel(gamma, centre > 0) if in_bytes else Kernel(gamma, centre, np.float32, varying)
+        with suppress(NeedsFloat64):
+            solutions, computed = _by_pairs(x, targets, stages, quick, tolerance, budget, report)
+    if solutions is None:
+        solutions, computed = _by_pairs(x, targets, stages, kernel, tolerance, budget, report)
+    return [
+        Fit(
+            Machine(x[support], np.bincount(targets[support], minlength=classes), weights, biases, gamma, step),
+            support,
+            computed,
+        )
+        for support, weights, biases in solutions
+    ]

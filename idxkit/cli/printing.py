@@ -1,0 +1,85 @@
+"""Results to stdout; remarks and progress to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from idxkit.dataset import Dataset
+    from idxkit.metrics import Evaluation
+
+MAX_MATRIX_CLASSES = 64
+
+
+def printable(text: str) -> str:
+    """Users' names with tabs, line ends and terminal escapes spelled out, so that they stay text."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def remark(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def remark_on(data: "Dataset") -> None:
+    for note in data.notes:
+        remark(f"{data.name}: {note}")
+
+
+def result(as_json: bool, value: Any, *lines: str) -> None:
+    click.echo(json.dumps(value) if as_json else "\n".join(map(printable, lines)))
+
+
+def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
+    """Aligned columns: the first `left` to the left, the others to the right."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if at < left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def report(scored: "Evaluation", matrix: bool = False) -> list[str]:
+    if scored.near_chance:
+        remark("Warning: this is no better than guessing. Check that images and labels belong together.")
+    rows = [
+        [name, *(f"{row[key]:.4f}" for key in ("precision", "recall", "f1")), row["support"]]
+        for name, row in scored.per_class().items()
+    ]
+    lines = [*table([["class", "precision", "recall", "f1", "support"], *rows]), ""]
+    if matrix and len(scored.names) <= MAX_MATRIX_CLASSES:
+        counts = [[name, *row] for name, row in zip(scored.names, scored.confusion.tolist(), strict=True)]
+        lines += ["Confusion matrix: a row for each true class, a column for each answer"]
+        lines += [*table([["", *(name[:6] for name in scored.names)], *counts]), ""]
+    lines.append(f"Accuracy: {scored.accuracy:.2%} on {len(scored.truth):,} rows")
+    return lines + ([] if scored.calibration_error is None else [f"Calibration error: {scored.calibration_error:.2%}"])
+
+
+@contextmanager
+def progress(title: str, shown: bool = True) -> Iterator[Callable[..., None]]:
+    """A function of the share done and a text beside the bar. Without a terminal it does nothing."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn(title),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, text="": bar.update(task, completed=share, description=text)

@@ -1,0 +1,128 @@
+"""Figures, as PNG files."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from idxkit.arrays import Array
+from idxkit.dataset import Dataset
+from idxkit.features import as_pictures
+from idxkit.metrics import Evaluation
+from idxkit.outputs import Output
+
+SAMPLES = 40
+RESULT_FILES = ("confusion.png", "predictions.png", "mistakes.png", "curves.png")
+_PLAIN_TEXT: dict[str, Any] = {"parse_math": False}  # class names are users' text, and may hold "$"
+
+
+def save(figure: Figure, path: Path) -> None:
+    with warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
+        figure.savefig(path, format="png", dpi=110)
+
+
+def _show(axes: Axes, image: Any) -> None:
+    pixels = np.asarray(image, float)
+    if pixels.ndim == 3 and pixels.shape[2] not in (3, 4):
+        pixels = pixels.mean(axis=2)
+    low, high = min(np.nanmin(pixels), 0), np.nanmax(pixels)
+    axes.imshow(np.atleast_2d(pixels - low) / (high - low or 1), cmap="gray", vmin=0, vmax=1)
+    axes.set(xticks=[], yticks=[])
+
+
+def grid(images: Array, captions: Sequence[str], title: str = "", wrong: Sequence[bool] = ()) -> Figure:
+    """Images in rows of ten, each under its caption; those marked `wrong` are captioned in red."""
+    columns, rows = max(min(len(images), 10), 3), max(math.ceil(len(images) / 10), 1)
+    top = 0.45 if title else 0.1
+    figure = Figure(figsize=(1.15 * columns, 1.45 * rows + top))
+    figure.subplots_adjust(0.01, 0.02, 0.99, 1 - (top + 0.35) / figure.get_figheight(), 0.1, 0.5)
+    figure.suptitle(title, y=1 - 0.08 / figure.get_figheight(), **_PLAIN_TEXT)
+    for place, (image, caption) in enumerate(zip(as_pictures(images), captions, strict=True)):
+        _show(axes := figure.add_subplot(rows, columns, place + 1), image)
+        axes.set_title(
+            caption, fontsize=8, color="crimson" if place < len(wrong) and wrong[place] else "black", **_PLAIN_TEXT
+        )
+    return figure
+
+
+def confusion(result: Evaluation) -> Figure:
+    counts, side = result.confusion, min(max(6, 0.2 * len(result.names) + 2), 20)
+    figure = Figure(figsize=(side + 0.5, side), layout="constrained")
+    axes = figure.add_subplot(title=f"Accuracy {result.accuracy:.2%}", xlabel="answer", ylabel="true class")
+    axes.imshow(np.log1p(counts), cmap=matplotlib.colormaps["Blues"])  # on a linear scale no mistake shows
+    names = [name[:16] for name in result.names]
+    axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 2), **_PLAIN_TEXT)
+    axes.set_yticks(range(len(names)), names, **_PLAIN_TEXT)
+    for row, column in np.argwhere(counts) if len(names) <= 20 else ():
+        dark = np.log1p(counts[row, column]) > 0.6 * np.log1p(counts.max())
+        axes.text(
+            column, row, counts[row, column], ha="center", va="center", fontsize=8, color="white" if dark else "black"
+        )
+    return figure
+
+
+def curves(history: Sequence[Mapping[str, float]]) -> Figure:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for place, measure in enumerate(("loss", "accuracy"), 1):
+        axes = figure.add_subplot(1, 2, place, xlabel="epoch", title=measure.capitalize())
+        for key, label, marker in ((measure, "training batches", ""), (f"validation_{measure}", "validation", ".")):
+            if points := [(entry["epoch"], entry[key]) for entry in history if key in entry]:
+                axes.plot(*zip(*points, strict=True), marker=marker, linewidth=1, label=label)
+        axes.legend()
+        axes.grid(alpha=0.3)
+    return figure
+
+
+def _answers(data: Dataset, result: Evaluation, rows: Array, title: str) -> Figure:
+    def caption(row: int) -> str:
+        sure = "" if result.confidence is None else f" {result.confidence[row]:.0%}"
+        return f"{result.names[result.answers[row]][:12]}{sure}\nis {result.names[result.truth[row]][:12]}"
+
+    return grid(data[rows].images, list(map(caption, rows)), title, (result.truth != result.answers)[rows].tolist())
+
+
+def write_results(
+    output: Output, data: Dataset, result: Evaluation, history: Sequence[Mapping[str, float]] = ()
+) -> None:
+    """RESULT_FILES, beside `output`. The curves need a network's history."""
+    mistakes = np.flatnonzero(result.truth != result.answers)
+    if result.confidence is not None:
+        mistakes = mistakes[np.argsort(-result.confidence[mistakes], kind="stable")]
+    spread = np.linspace(0, len(data) - 1, min(len(data), SAMPLES)).astype(int)
+    figures = [
+        confusion(result),
+        _answers(data, result, spread, "Predictions"),
+        _answers(data, result, mistakes[:SAMPLES], "The most confident mistakes" if len(mistakes) else "No mistakes"),
+    ]
+    with output.stage(RESULT_FILES) as stage:
+        for name, figure in zip(RESULT_FILES, figures + ([curves(history)] if history else []), strict=False):
+            save(figure, stage.path(name))
+        if not history:
+            stage.remove(RESULT_FILES[-1])
+
+
+def explanation(steps: Mapping[str, Any], probabilities: Mapping[str, float] | None, title: str) -> Figure:
+    """Each step from the original picture to the model's input, then the likeliest classes."""
+    panels = len(steps) + bool(probabilities)
+    figure = Figure(figsize=(max(2.1 * panels, 5), 2.9), layout="constrained")
+    figure.suptitle(title, **_PLAIN_TEXT)
+    for place, (name, image) in enumerate(steps.items(), 1):
+        if hasattr(image, "thumbnail"):
+            (image := image.convert("RGB")).thumbnail((512, 512))
+        _show(axes := figure.add_subplot(1, panels, place), image)
+        axes.set_title(name, fontsize=9)
+    if probabilities:
+        likeliest = sorted(probabilities, key=lambda name: -probabilities[name])[:10]
+        names = [name for name in probabilities if name in likeliest]
+        axes = figure.add_subplot(1, panels, panels, xlim=(0, 1))
+        axes.barh(range(len(names)), [probabilities[name] for name in names])
+        axes.set_yticks(range(len(names)), [name[:12] for name in names], fontsize=8, **_PLAIN_TEXT)
+        axes.invert_yaxis()
+        axes.set_title("probability", fontsize=9)
+    return figure

@@ -1,0 +1,131 @@
+"""The RBF kernel on 8-bit pixels by integer multiplies: exact, and with VNNI several times faster than floats."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from idxkit.arrays import Array
+from idxkit.parallel import ordered_map, spans
+from idxkit.svm.kernel import BLOCK_VALUES, Kernel, exponential
+
+STEPS = (1, 1 / 256, 1 / 255)  # the usual sizes of one grey level
+REACH = 1500  # gamma times the largest squared distance, up to which float32 adds the lengths accurately
+WORTHWHILE = 1 << 30  # multiplications that repay loading onnxruntime
+
+
+def _field(number: int, *content: bytes | int) -> bytes:
+    """One protobuf field: a small integer, or bytes. The `onnx` package would be a large dependency for this."""
+    if isinstance(content[0], int):
+        return bytes([number << 3, content[0]])
+    body = b"".join(part for part in content if isinstance(part, bytes))
+    length = bytes([len(body)]) if len(body) < 128 else bytes([len(body) & 127 | 128, len(body) >> 7])
+    return bytes([number << 3 | 2]) + length + body
+
+
+def _graph() -> bytes:
+    """An ONNX model of one node: out = (uint8 rows @ int8 columns) * scale * one + bias."""
+
+    def tensor(role: int, name: bytes, element: int) -> bytes:
+        return _field(role, _field(1, name), _field(2, _field(1, _field(1, element))))
+
+    inputs = {b"rows": 2, b"columns": 3, b"scale": 1, b"one": 1, b"bias": 1}  # ONNX's numbers for the types
+    names = [_field(1, name) for name in (b"rows", b"columns", b"scale", b"one", b"", b"", b"bias")]
+    node = _field(1, *names, _field(2, b"out"), _field(4, b"MatMulIntegerToFloat"), _field(7, b"com.microsoft"))
+    graph = _field(
+        7, node, _field(2, b"kernel"), *(tensor(11, *item) for item in inputs.items()), tensor(12, b"out", 1)
+    )
+    opsets = _field(8, _field(2, 17)) + _field(8, _field(1, b"com.microsoft"), _field(2, 1))
+    return _field(1, 8) + graph + opsets
+
+
+@cache
+def _session() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(_graph(), options, ["CPUExecutionProvider"])
+
+
+def _multiply(rows: Array, columns: Array, scale: float, bias: Array) -> Array:
+    numbers = {"scale": np.array(scale, np.float32), "one": np.ones((), np.float32), "bias": bias}
+    product: Array = _session().run(None, {"rows": rows, "columns": columns, **numbers})[0]
+    return product
+
+
+@cache
+def is_exact_here() -> bool:
+    """Without VNNI, x86 adds pairs of products in 16 bits and saturates; floats are used there."""
+    product = _multiply(np.full((16, 64), 255, np.uint8), np.full((64, 32), -128, np.int8), 1, np.zeros(32, np.float32))
+    return bool((product == 255 * -128 * 64).all())
+
+
+def as_bytes(x: Array, steps: tuple[float, ...] = STEPS) -> tuple[Array, float] | None:
+    """`x` as uint8 and the size of its step, if it is uint8 times one of `steps`."""
+    if x.dtype == np.uint8 and 1 in steps:
+        return x, 1
+
+    def converted(block: Array, step: float, out: Array) -> bool:
+        levels = block * np.float32(round(1 / step))
+        with np.errstate(invalid="ignore"):
+            np.add(levels, np.float32(0.5), out=out, casting="unsafe")
+        levels -= out
+        return bool(np.abs(levels, out=levels).max() < 2e-5)
+
+    sample = x[:: max(1, len(x) // 16)]
+    for step in steps:
+        if converted(sample, step, np.empty(sample.shape, np.uint8)):
+            whole = np.empty(x.shape, np.uint8)
+            blocks = spans(len(x), BLOCK_VALUES // 2 // x.shape[1])
+            if all(ordered_map(lambda span: converted(x[span], step, whole[span]), blocks)):  # noqa: B023
+                return whole, step
+    return None
+
+
+def suits(gamma: float, features: int, multiplications: int) -> bool:
+    return (
+        multiplications > WORTHWHILE
+        and 32 <= features < 60_000
+        and gamma * 255**2 * features < REACH
+        and is_exact_here()
+    )
+
+
+class ByteKernel(Kernel):
+    """A row is embedded as its bytes, then two float32: the terms that it adds as a row and as a column.
+
+    Columns are stored less 128, to be signed, which the row term makes up for. Unused columns must be 0.
+    """
+
+    def __init__(self, gamma: float, used: Array) -> None:
+        super().__init__(gamma, np.zeros(len(used)), np.float32, used)
+        self.width, self.storage = (self.features + 3) // 4 * 4 + 8, np.dtype(np.uint8)
+
+    def _embed_block(self, x: Array, out: Array) -> None:
+        out[:, : self.features] = x if self.used is None else x.take(self.used, axis=1, mode="clip")
+        wide = x.astype(np.uint16)
+        sums = wide.sum(axis=1, dtype=np.uint32)
+        half_squares = np.multiply(wide, wide, out=wide).sum(axis=1, dtype=np.uint32) / 2
+        terms = out[:, -8:].view(np.float32)
+        terms[:, 0], terms[:, 1] = self.scale * (128.0 * sums - half_squares), self.scale * -half_squares
+
+    def columns(self, embedded: Array) -> Any:
+        signed = np.empty((self.width, len(embedded)), np.uint8)
+        for span in spans(len(embedded), 64):
+            signed[:, span] = embedded[span].T
+        signed ^= 128
+        signed[self.features :] = 0
+        return signed.view(np.int8), embedded[:, -4:].view(np.float32)[:, 0].copy()
+
+    def block(self, embedded: Array, columns: Any, out: Array, threads: int = 1) -> Array:
+        signed, column_terms = columns
+        terms = embedded[:, -8:].view(np.float32)
+        lowest = float(terms[:, 1].min(initial=0) + column_terms.min(initial=0))
+
+        def tile(span: slice) -> None:
+            product = _multiply(embedded[span], signed, self.scale, column_terms)
+            exponential(np.add(product, terms[span, :1], out=out[span]), lowest)
+
+        list(ordered_map(tile, spans(len(embedded), max(BLOCK_VALUES // len(column_terms), 256)), threads))
+        return out

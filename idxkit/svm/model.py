@@ -1,0 +1,83 @@
+"""A fitted SVC for images: its features, machine and calibration, and the plain state that is saved."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from idxkit.arrays import Array
+from idxkit.features import UNIT
+from idxkit.model import Model, ModelInfo, check_version
+from idxkit.outputs import Output, as_output
+from idxkit.streams import PathLike
+from idxkit.svm.machine import Machine
+from idxkit.svm.strokes import StrokeFeatures
+
+VERSION = 1
+
+
+def machine_input(images: Array, features: StrokeFeatures | None) -> tuple[Array, float]:
+    """Rows for the machine, and the size of their step, so that no float copy of bytes is made."""
+    rows = features(images) if features else images.reshape(len(images), -1)
+    return rows, 1 / UNIT if rows.dtype == np.uint8 else 1
+
+
+def softmax(scores: Array) -> Array:
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+class SvmModel(Model):
+    """`sharpness` turns each class's worst margin into a logit; it is None if the model is not calibrated."""
+
+    def __init__(
+        self, machine: Machine, info: ModelInfo, features: StrokeFeatures | None = None, sharpness: float | None = None
+    ) -> None:
+        self.machine, self.info, self.features, self.sharpness = machine, info, features, sharpness
+        classes, (count, width) = len(info.classes), machine.vectors.shape
+        numbers = [machine.gamma, machine.step, sharpness or 1]
+        sound = (
+            width == (features.width(self.shape) if features else math.prod(self.shape))
+            and (
+                not features
+                or (0 < features.grid <= 64 and 0 < features.blur < 10 and 0 <= features.deskew + features.shade < 1e3)
+            )
+            and machine.vectors.dtype.kind in "uf"
+            and machine.counts.dtype.kind in "iu"
+            and machine.counts.shape == (classes,)
+            and 0 <= machine.counts.min() <= machine.counts.max() <= machine.counts.sum() == count > 0
+            and machine.weights.shape == (classes - 1, count)
+            and machine.biases.shape == (classes * (classes - 1) // 2,)
+            and all(array.dtype.kind == "f" and np.isfinite(array).all() for array in (machine.weights, machine.biases))
+            and all(1e-100 < number < 1e100 for number in numbers)
+        )
+        if not sound:
+            raise ValueError("its parts do not fit together")
+
+    def _classify(self, images: Array) -> tuple[Array, Array | None]:
+        winners, scores = self.machine.classify(*machine_input(images, self.features))
+        return winners, softmax(scores * self.sharpness) if self.sharpness else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        arrays = {name: getattr(self.machine, name) for name in ("vectors", "counts", "weights", "biases")}
+        numbers = {"gamma": float(self.machine.gamma), "step": float(self.machine.step), "sharpness": self.sharpness}
+        return {
+            "version": VERSION,
+            "info": self.info.to_json(),
+            "features": self.features and self.features._asdict(),
+            **numbers,
+            **arrays,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state["version"], VERSION, self.name)
+        arrays = (state[name] for name in ("vectors", "counts", "weights", "biases"))
+        machine = Machine(*arrays, float(state["gamma"]), float(state["step"]))  # type: ignore[call-arg]
+        features = StrokeFeatures(**state["features"]) if state["features"] else None
+        SvmModel.__init__(self, machine, ModelInfo.from_json(state["info"], self.name), features, state["sharpness"])
+
+    def save(self, path: PathLike | Output) -> None:
+        import joblib
+
+        with as_output(path).file() as new, open(new, "wb") as file:
+            joblib.dump(self, file, protocol=4)

@@ -1,0 +1,95 @@
+"""Fitting an SVC to a dataset, with its probabilities calibrated on held-out rows."""
+
+import numpy as np
+
+from idxkit.arrays import Array
+from idxkit.dataset import Dataset
+from idxkit.errors import DataError
+from idxkit.features import model_input
+from idxkit.model import ModelInfo
+from idxkit.selection import held_out
+from idxkit.svm import presets
+from idxkit.svm.kernel import moments
+from idxkit.svm.model import SvmModel, machine_input, softmax
+from idxkit.svm.solver import CACHE_MB, Report, fit_machines
+
+CALIBRATION_ROWS = 2000
+FEWEST_CALIBRATION_ROWS = 10
+
+
+def _sharpness(scores: Array, targets: Array) -> float:
+    """The factor whose softmax best explains the held-out rows. As in Platt's method, one is presumed wrong."""
+    doubt = 1 / (len(targets) + 2)
+    wanted = (1 - doubt) * scores[np.arange(len(targets)), targets].mean() + doubt * np.sort(scores)[:, -2].mean()
+    low, high = 1e-2, 1e3
+    for _ in range(25):  # the expected score rises with the factor, and the likelihood peaks where they meet
+        middle = (low * high) ** 0.5
+        expected = (softmax(scores * middle) * scores).sum(axis=1).mean()
+        low, high = (middle, high) if expected < wanted else (low, middle)
+    return float(low)
+
+
+def _shifted(images: Array, down: int, across: int) -> Array:
+    rows, columns = (
+        np.clip(np.arange(side) - by, 0, side - 1) for side, by in zip(images.shape[1:], (down, across), strict=False)
+    )
+    return np.asarray(images.take(rows, axis=1).take(columns, axis=2))
+
+
+def prepared(data: Dataset, name: str) -> tuple[Array, Array, ModelInfo, presets.Preset]:
+    """A dataset's images, their classes as 0, 1, ..., and what the preset of this name means for them."""
+    images = model_input(data)
+    info = ModelInfo.of(data, images)
+    preset = presets.preset(name, info.framing.kind)
+    if preset.features and images.ndim not in (3, 4):
+        raise DataError(f"{data.name}: --preset {name} needs pictures, and these rows are flat. Pass --shape HxW.")
+    return images, np.searchsorted(info.classes, data.require_labels("fitting")), info, preset
+
+
+def scale_gamma(rows: Array, step: float) -> float:
+    """scikit-learn's gamma="scale" for `rows * step`."""
+    return 1 / (rows.shape[1] * moments(rows)[2] * step**2 or 1)
+
+
+def fit(
+    data: Dataset,
+    preset: str = "baseline",
+    *,
+    C: float | None = None,
+    gamma: float | None = None,
+    latin_digits: bool = False,
+    calibrate: bool = True,
+    cache_mb: float = CACHE_MB,
+    report: Report | None = None,
+) -> SvmModel:
+    """The baseline is scikit-learn's `SVC()` on pixels over 256. `C` and `gamma` override the preset's."""
+    images, targets, info, settings = prepared(data, preset)
+    rows, step = machine_input(images, settings.features)
+    cost = C or settings.C
+    if gamma is None and settings.features:
+        gamma = settings.gamma_factor * scale_gamma(rows, step)
+    held = held_out(targets, min(0.2, CALIBRATION_ROWS / len(targets)))
+    held &= calibrate and held.sum() >= FEWEST_CALIBRATION_ROWS
+
+    if settings.shifts and min(info.framing.shape[:2]) >= 16:
+        # Virtual support vectors: a rough fit finds the rows that matter, and only those are copied.
+        (rough,) = fit_machines(rows, targets, [cost * ~held], gamma, step=step, tolerance=0.1, cache_mb=cache_mb)
+        extra = [(_shifted(images[rough.support], *shift), targets[rough.support]) for shift in settings.shifts]
+        if latin_digits and settings.drawn and info.classes == tuple(range(10)) and images.dtype == np.uint8:
+            from idxkit.images.handwriting import drawn_digits
+
+            extra.append(drawn_digits(min(settings.drawn, len(images) // 10), info.framing))
+        kept = np.concatenate([rough.support, np.flatnonzero(held)])
+        rows = np.concatenate(
+            [rows[kept], *(machine_input(more, settings.features)[0] for more, _ in extra if len(more))]
+        )
+        targets = np.concatenate([targets[kept], *(labels for _, labels in extra)])
+        held = np.pad(held[kept], (0, len(targets) - len(kept)))
+
+    # The held-out rows join in a second stage, so the final model has learnt from every row.
+    stages = [cost * ~held] * bool(held.any()) + [np.full(len(rows), cost)]
+    *earlier, final = fit_machines(
+        rows, targets, [costs.astype(float) for costs in stages], gamma, step=step, cache_mb=cache_mb, report=report
+    )
+    sharpness = _sharpness(earlier[0].machine.classify(rows[held], step)[1], targets[held]) if earlier else None
+    return SvmModel(final.machine, info, settings.features, sharpness)
