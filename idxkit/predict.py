@@ -173,7 +173,11 @@ def explain(model: Model, path: str, plain: bool = False, multi: bool = False) -
 
 def located(path: str, dataset: str = "mnist", data_dir: PathLike | None = None) -> str:
     """A bare picture name that is not in the working folder is looked for in the data dir, where the sample is."""
-    if os.path.splitext(path)[1].lower() in formats.PICTURE_SUFFIXES and not os.path.dirname(path) and not os.path.exists(path):
+    if (
+        os.path.splitext(path)[1].lower() in formats.PICTURE_SUFFIXES
+        and not os.path.dirname(path)
+        and not os.path.exists(path)
+    ):
         sample = catalog.entry(dataset).folder(data_dir).parent / path
         return str(sample) if sample.is_file() else path
     return path

@@ -75,7 +75,7 @@ def fill(file: IO[bytes], buffer: Any) -> int:
     view, done = memoryview(buffer), 0
     while done < len(view):
         if hasattr(file, "readinto"):
-            got = file.readinto(view[done : done + 4 * CHUNK])
+            got = file.readinto(view[done : done + CHUNK])
         else:
             data = file.read(min(len(view) - done, CHUNK))
             got = len(data)

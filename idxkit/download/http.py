@@ -162,7 +162,8 @@ def _unwrap(part: Path, remote: catalog.Remote) -> bool:
             return False
     try:
         with (
-            suppress(DataError), reading(part),
+            suppress(DataError),
+            reading(part),
             igzip.open(part) as source,
             open(plain, "wb") as target,
         ):

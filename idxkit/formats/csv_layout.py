@@ -70,10 +70,9 @@ def _one_hot(columns: list[int], pixels: int | None, tables: Tables) -> list[int
     table = next(table for table in tables() if len(table))
     for count in range(2, min(len(columns), 101)):
         rest = len(columns) - count
-        if rest == pixels or (pixels is None and math.isqrt(rest) ** 2 == rest):
-            for flags in (columns[-count:], columns[:count]):
-                if is_one_hot(table[:, flags]):
-                    return flags
+        fits = rest == pixels if pixels else math.isqrt(rest) ** 2 == rest
+        if fits and is_one_hot(table[:, columns[-count:]]):
+            return columns[-count:]
     return []
 
 

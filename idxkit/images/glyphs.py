@@ -7,7 +7,7 @@ import numpy as np
 from idxkit.arrays import Array
 from idxkit.images.framing import stroke_width
 from idxkit.images.ink import Ink, quantile
-from idxkit.images.morphology import Pieces, dilate, find_pieces
+from idxkit.images.morphology import Pieces, dilate, erode, find_pieces
 
 MOST_PIECES = 200
 
@@ -44,9 +44,11 @@ def _strokes(ink: Ink) -> tuple[Pieces, Array] | None:
         return None
     level = max(quantile(strength[favoured >= peak / 2], 0.5), ink.floor)
     nearby = dilate(strength, 2 + max(strength.shape) // 100, 2 + max(strength.shape) // 100)
-    pieces = find_pieces((strength > max(0.28 * level, 3 * ink.grain)) & (strength > 0.42 * nearby))
+    pieces = find_pieces(mask := (strength > max(0.28 * level, 3 * ink.grain)) & (strength > 0.42 * nearby))
+    outline = mask & ~erode(mask, 2, 2)
+    is_stroke = pieces.total(outline & ink.seams) <= pieces.total(outline) / 4
     has_dark_part = pieces.total(strength >= max(0.55 * level, ink.floor)) > 0
-    weights = pieces.total(favoured * strength) * has_dark_part
+    weights = pieces.total(favoured * strength) * has_dark_part * is_stroke
     height, width = strength.shape
     edges = (pieces.boxes == [0, 0, height, width]).sum(axis=1)
     weights *= np.where(edges > 0, 0.2, 1)
@@ -61,7 +63,7 @@ def _belongs(box: Array, other: Array, size: float, in_row: bool) -> bool:
     down, across = np.maximum(box[:2], other[:2]) - np.minimum(box[2:], other[2:])  # negative: overlap
     narrower = min(box[3] - box[1], other[3] - other[1])
     if across < -0.5 * narrower:
-        return bool(down < 0.3 * size)
+        return bool(down < 0.3 * max(size, max(box[2], other[2]) - min(box[0], other[0]) - down))
     shorter = min(box[2] - box[0], other[2] - other[0]) < 0.55 * size
     return bool(max(down, across) < (0.2 if shorter else -1 if in_row else 0.12) * size) and not (
         in_row and down > 0.1 * size

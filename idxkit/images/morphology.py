@@ -42,14 +42,17 @@ def close(values: Array, down: int, across: int) -> Array:
 class Pieces(NamedTuple):
     labels: Array  # each pixel's piece, or -1
     boxes: Array  # top, left, bottom, right; the last two are one past the end
+    pixels: Array  # the flat places of the mask's pixels
+    owners: Array  # and their pieces
 
     def total(self, values: Array) -> Array:
-        return np.bincount(self.labels.ravel() + 1, values.ravel(), len(self.boxes) + 1)[1:]
+        return np.bincount(self.owners, values.take(self.pixels), len(self.boxes))
 
     def mask(self, chosen: Array | list[int]) -> Array:
-        wanted = np.zeros(len(self.boxes) + 1, bool)
-        wanted[:-1][chosen] = True
-        return wanted.take(self.labels)
+        wanted, mask = np.zeros(len(self.boxes), bool), np.zeros(self.labels.shape, bool)
+        wanted[chosen] = True
+        mask.put(self.pixels, wanted[self.owners])
+        return mask
 
 
 def find_pieces(mask: Array) -> Pieces:
@@ -81,6 +84,6 @@ def find_pieces(mask: Array) -> Pieces:
         strict=True,
     ):
         pick.at(side, numbers, values)
-    labels = np.full(flat.shape, -1)
-    labels[flat] = np.repeat(numbers, stops - starts)
-    return Pieces(np.ascontiguousarray(labels.reshape(height, pitch)[:, 1:-1]), boxes.T)
+    labels, pixels, owners = np.full(mask.shape, -1, np.int32), np.flatnonzero(mask), np.repeat(numbers, stops - starts)
+    labels.put(pixels, owners)
+    return Pieces(labels, boxes.T, pixels, owners)

@@ -95,7 +95,7 @@ def suits(gamma: float, features: int, multiplications: int) -> bool:
 class ByteKernel(Kernel):
     """A row is embedded as its bytes, then two float32: the terms that it adds as a row and as a column.
 
-    Columns are stored less 128, to be signed, which the row term makes up for. Unused columns must be 0.
+    Columns are stored less 128, to be signed, which the row term makes up for. Unused features are 0 on one side.
     """
 
     def __init__(self, gamma: float, used: Array) -> None:
@@ -105,7 +105,7 @@ class ByteKernel(Kernel):
     def _embed_block(self, x: Array, out: Array) -> None:
         out[:, : self.features] = x if self.used is None else x.take(self.used, axis=1, mode="clip")
         wide = x.astype(np.uint16)
-        sums = wide.sum(axis=1, dtype=np.uint32)
+        sums = out[:, : self.features].sum(axis=1, dtype=np.uint32)
         half_squares = np.multiply(wide, wide, out=wide).sum(axis=1, dtype=np.uint32) / 2
         terms = out[:, -8:].view(np.float32)
         terms[:, 0], terms[:, 1] = self.scale * (128.0 * sums - half_squares), self.scale * -half_squares

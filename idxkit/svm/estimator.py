@@ -43,10 +43,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         class_weight: dict[Any, float] | str | None = None,
         decision_function_shape: str = "ovr",
         random_state: Any = None,
-        **others: Any,
     ) -> None:
-        if others:
-            raise _lacking(" or ".join(others))
         self.C, self.gamma, self.kernel, self.tol = C, gamma, kernel, tol
         self.cache_size, self.class_weight = cache_size, class_weight
         self.decision_function_shape, self.random_state = decision_function_shape, random_state

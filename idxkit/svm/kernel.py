@@ -37,7 +37,7 @@ class Kernel:
 
     def __init__(self, gamma: float, centre: Array, dtype: type[np.floating[Any]], used: Array | None = None) -> None:
         """Only the `used` columns are multiplied; on every other, one side must equal `centre`."""
-        self.scale, self.centre, self.dtype = 2 * gamma / math.log(2), centre, dtype
+        self.gamma, self.scale, self.centre, self.dtype = gamma, 2 * gamma / math.log(2), centre, dtype
         self.used = None if used is None or used.all() else np.flatnonzero(used)
         self.features = len(centre) if self.used is None else len(self.used)
         self.width, self.storage = self.features + 2, np.dtype(dtype)  # of an embedded row

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,12 +28,20 @@ def _blas() -> Any:
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:
+    """At most `count` BLAS threads; a lower limit that the user has set stays."""
+    count = min([count, *(library.num_threads for library in _blas().lib_controllers)])
     return _blas().limit(limits=count)  # type: ignore[no-any-return]
 
 
 def class_pairs(classes: int) -> tuple[Array, Array]:
     first, second = np.triu_indices(classes, 1)
     return first, second
+
+
+class Solution(NamedTuple):
+    support: Array  # the row of each support vector
+    weights: Array  # these two are in Machine's layout
+    biases: Array
 
 
 class Machine:

@@ -13,10 +13,12 @@ from idxkit.arrays import Array
 from idxkit.parallel import spans
 
 ITERATIONS = 14
-STIFFNESS = 2.0
-LARGEST_CHOLESKY = 500
+STIFFNESS = 2.0  # a lower value sends variables from one bound straight to the other, and they never settle
+BRAKE = 2.0
+LARGEST_CHOLESKY = 600  # free variables; conjugate gradients are faster beyond
 CG_STEPS = 25
-CG_REDUCTION = 1e-3
+CG_REDUCTION = 5e-3  # of the largest residual; rougher solves upset the next guess
+RANK_STRIDE, MAX_RANK = 40, 120
 
 
 def submatrix(matrix: Array, rows: Array, out: Array) -> Array:
@@ -35,7 +37,9 @@ def _balanced(values: Array, low: Array, high: Array, total: float) -> float:
     return float(np.interp(high.sum() - total, fallen, knees))
 
 
-def _by_cholesky(system: Array, pull: Array, total: float) -> Array | None:
+def _by_cholesky(kernel: Array, inner: Array, ridge: float, pull: Array, total: float) -> Array | None:
+    system = submatrix(kernel, inner, np.empty((len(inner), len(inner)), kernel.dtype))
+    system.flat[:: len(inner) + 1] += ridge
     (posv,) = get_lapack_funcs(["posv"], [system])
     sides = np.array([pull, np.ones(len(pull))], system.dtype)
     _, solved, failed = posv(system.T, sides.T, lower=True, overwrite_a=True, overwrite_b=True)
@@ -43,25 +47,47 @@ def _by_cholesky(system: Array, pull: Array, total: float) -> Array | None:
     return None if failed else towards - spread * (towards.sum() - total) / spread.sum()
 
 
-def _by_conjugate_gradients(system: Array, pull: Array, total: float, tolerance: float) -> Array:
-    """Stops early on purpose: exact solves overshoot while the guess is poor, and then never settle."""
-    change = np.full(len(pull), total / len(pull), system.dtype)
-    rest = (pull - system @ change).astype(system.dtype)
-    rest -= rest.mean()
-    direction, size = rest.copy(), rest @ rest
-    enough = max(size * CG_REDUCTION, len(pull) * (tolerance / 20) ** 2)
-    for _ in range(CG_STEPS):
-        if size <= enough:
+def _low_rank(kernel: Array) -> tuple[Array, Array]:
+    """F and d such that the kernel is about F'F + diag(d), from an even sample of its rows (Nystrom's method)."""
+    sample = slice(None, None, max(RANK_STRIDE, len(kernel) // MAX_RANK))
+    values, vectors = np.linalg.eigh(kernel[sample, sample])
+    factor = (vectors / np.sqrt(np.maximum(values, values[-1] * 1e-5))).T @ np.ascontiguousarray(kernel[sample])
+    rest = kernel.diagonal() - np.einsum("ij,ij->j", factor, factor)
+    return factor, np.maximum(rest, max(rest.mean() / 2, values[-1] * 1e-4))
+
+
+def _by_conjugate_gradients(
+    kernel: Array, likeness: tuple[Array, Array], free: Array, ridge: float, pull: Array, total: float, tolerance: float
+) -> Array:
+    """Works on the whole kernel with the other variables masked, which costs less than gathering the free ones."""
+    factor, mask = likeness[0], free.astype(kernel.dtype)
+    diagonal = mask / (likeness[1] + ridge)
+    scaled = factor[:, free] * np.sqrt(diagonal[free])
+    core = np.linalg.inv(scaled @ scaled.T + np.eye(len(factor), dtype=kernel.dtype))
+
+    def eased(vector: Array) -> Array:
+        return np.asarray(diagonal * (vector - core @ (factor @ (diagonal * vector)) @ factor))
+
+    spread = eased(mask)
+    spread /= spread.sum()
+    change, direction, size = spread * total, np.zeros_like(mask), np.inf
+    rest = (pull.astype(kernel.dtype) - kernel @ change - ridge * change) * mask
+    for count in range(CG_STEPS):
+        rest -= spread @ rest * mask  # which keeps every direction's sum at zero
+        if not count:
+            enough = max(tolerance / 4, float(np.abs(rest).max()) * CG_REDUCTION)
+        if np.abs(rest).max() <= enough:
             break
-        image = system @ direction
-        image -= image.sum() / len(image)
-        if (curvature := direction @ image) <= 0:
+        towards = eased(rest)
+        previous, size = size, rest @ towards
+        direction = towards + size / previous * direction
+        image = (kernel @ direction + ridge * direction) * mask
+        if (curvature := direction @ image) <= 0 or size <= 0:
             break
         change += size / curvature * direction
         rest -= size / curvature * image
-        previous, size = size, rest @ rest
-        direction = rest + size / previous * direction
-    return np.asarray(change - np.full(len(change), (change.sum(dtype=np.float64) - total) / len(change)))
+    exact = change[free].astype(np.float64)
+    return np.asarray(exact - (exact.sum() - total) / len(exact))
 
 
 def _product(kernel: Array, values: Array) -> Array:
@@ -71,13 +97,13 @@ def _product(kernel: Array, values: Array) -> Array:
 
 
 def solve(
-    kernel: Array, residual: Array, low: Array, high: Array, damping: float, tolerance: float, scratch: Array
+    kernel: Array, residual: Array, low: Array, high: Array, damping: float, tolerance: float
 ) -> tuple[Array, bool]:
     """A feasible step, and whether it is within about `tolerance` of the optimum. `damping` is relative."""
     scale = max(1 - float(kernel[0].mean()), 1e-7)
     damping, stiffness = damping * scale, (STIFFNESS + damping) * scale
     step, pull, free = np.zeros(len(residual)), residual.copy(), np.zeros(len(residual), bool)
-    error = np.inf
+    error, likeness = np.inf, None
     change: Array | None
     for _ in range(ITERATIONS):
         trial = step + pull / stiffness
@@ -90,18 +116,21 @@ def solve(
         jump = np.where(free, 0, np.clip(trial, low, high) - step)
         step += jump
         pull -= _product(kernel, jump) + damping * jump
-        system = submatrix(kernel, inner, scratch[: len(inner) ** 2].reshape(len(inner), -1))
-        system.flat[:: len(inner) + 1] += damping
-        if len(inner) > LARGEST_CHOLESKY:
-            change = _by_conjugate_gradients(system, pull[inner], -step.sum(), tolerance)
-        elif (change := _by_cholesky(system, pull[inner], -step.sum())) is None:
+        # A brake that fades with the pull keeps each step within about the size of the box.
+        ridge = damping + min(BRAKE * float(pull[inner].std() / (high - low)[inner].mean()), scale)
+        total = -float(step.sum())
+        if len(inner) > max(LARGEST_CHOLESKY, 5 * len(kernel) ** (2 / 3)):
+            likeness = likeness or _low_rank(kernel)
+            change = _by_conjugate_gradients(kernel, likeness, free, ridge, pull, total, tolerance)
+        elif (change := _by_cholesky(kernel, inner, ridge, pull[inner], total)) is None:
             return np.zeros(len(step)), False
         jump[:] = 0
         jump[inner] = change
         step += jump
         pull -= _product(kernel, jump) + damping * jump
         pull -= pull[inner].mean()
-        error = float(np.abs(np.clip(step + pull / scale, low, high) - step).max()) * scale
+        excess = np.maximum(step - high, low - step)[inner] * np.maximum(scale, 1 / (high - low)[inner])
+        error = max(pull.max(where=step < high, initial=0), -pull.min(where=step > low, initial=0), excess.max())
         if error < tolerance / 3:
             break
     step[inner] -= _balanced(step[inner], low[inner], high[inner], step[inner].sum() - step.sum())

@@ -16,9 +16,10 @@ from idxkit.svm.workspace import BLOCK_COLUMNS, KernelCache, Workspace
 
 FIRST_ROWS = 500
 GROWTH = 3  # each warm-up sample is this many times the one before
-NEAR = 0.1  # rows this close to violating are candidates too
+NEAR = 0.05  # rows this close to violating are candidates too
 ROUGH = 0.3  # the tolerance of a warm-up
-MAX_ROUNDS = 2000
+MAX_ROUNDS = 1000
+MAX_SETBACKS = 30
 MIN_DAMPING = 1e-5
 FLOAT32_WEIGHTS = 2e6  # times the tolerance: the length of w beyond which float32 sums are too coarse
 
@@ -27,6 +28,10 @@ Embed = Callable[[Array, Array | None], Array]  # row numbers, and where to put 
 
 class NeedsFloat64(Exception):
     pass
+
+
+class Stalled(Exception):
+    """Newton's method is making little progress, as it does when the kernel has a very low rank."""
 
 
 def violation(residual: Array, weights: Array, low: Array, high: Array) -> tuple[Array, float, float, list[int]]:
@@ -46,7 +51,7 @@ class Pair:
         self.embedded, self.weights, self.residual, self.space = embedded, weights, residual, space
         self.cache = KernelCache(embedded, space)
         self.working, self.kernel = np.empty(0, int), np.empty((0, 0), space.kernel.dtype)
-        self.damping, self.rng = MIN_DAMPING, np.random.default_rng(0)
+        self.damping, self.setbacks, self.rng = MIN_DAMPING, 0, np.random.default_rng(0)
 
     def _choose(self, worst: Array, free: Array, gap: float) -> Array:
         chosen = free | (worst > -min(NEAR, 5 * gap))
@@ -81,25 +86,26 @@ class Pair:
         weights, residual = self.weights[rows], self.residual[rows]
         down, up = low[rows] - weights, high[rows] - weights
         for _ in range(12):
-            step, settled = newton.solve(
-                self.kernel, residual, down, up, self.damping, tolerance, self.space.squares[1]
-            )
+            step, settled = newton.solve(self.kernel, residual, down, up, self.damping, tolerance)
             gain = float((residual - residual.mean()) @ step)
             cost = float(step @ (self.kernel @ step.astype(self.kernel.dtype))) / 2
-            sound = settled and gain >= cost
-            self.damping = max(self.damping / 5, MIN_DAMPING) if sound else max(self.damping * 5, 1e-3)
-            if sound or gain > cost:
+            sound = settled and gain > cost
+            self.damping = max(self.damping / 5, MIN_DAMPING) if sound else min(max(self.damping * 5, 1e-3), 1e5)
+            self.setbacks += not sound
+            if gain > cost:
                 dust = 1e-12 * (up - down)
                 return np.where(step <= down + dust, low[rows], np.where(step >= up - dust, high[rows], weights + step))
         return weights
 
-    def solve(self, low: Array, high: Array, tolerance: float, rounds: int = MAX_ROUNDS) -> bool:
-        """Whether the optimum for these bounds was reached, on as many of the first rows as they cover."""
+    def solve(self, low: Array, high: Array, tolerance: float, rounds: int = MAX_ROUNDS) -> None:
+        """Towards the optimum for these bounds, on as many of the first rows as they cover."""
         weights, residual = self.weights[: len(low)], self.residual[: len(low)]
         for _ in range(rounds):
             worst, gap, _, extremes = violation(residual, weights, low, high)
             if gap < tolerance:
-                return True
+                return
+            if self.setbacks > MAX_SETBACKS:
+                raise Stalled
             chosen = self._choose(worst, (weights > low) & (weights < high), gap)
             chosen[extremes] = True
             self._update_kernel(chosen)
@@ -109,7 +115,8 @@ class Pair:
                 raise NeedsFloat64
             if rounds > 1:
                 residual -= self.cache.product(weights - before, (weights == low) | (weights == high))
-        return False
+        if rounds > 1:
+            raise Stalled
 
     def warm_up(self, low: Array, high: Array) -> None:
         """Start from rough solutions on ever more of the first rows, which must be in random order."""
@@ -133,13 +140,13 @@ def _solve_in_pools(
     high: Array,
     tolerance: float,
     space: Workspace,
-) -> bool:
+) -> None:
     """For a pair too large for the budget: solve the rows nearest to violating, then check all the others."""
     rng = np.random.default_rng(0)
     for _ in range(MAX_ROUNDS):
         worst, gap, _, extremes = violation(residual, weights, low, high)
         if gap < tolerance:
-            return True
+            return
         if started := weights.any():
             urgency = np.minimum(worst, 0) + (worst > -gap / 100) * rng.random(len(rows))
             urgency[extremes] = np.inf
@@ -157,27 +164,25 @@ def _solve_in_pools(
             embedded = embed(rows[others[span]], None)
             for part in spans(len(moved), BLOCK_COLUMNS):
                 residual[others[span]] -= space.product(embedded, pair.embedded[moved[part]], change[moved[part]])
-    return False
+    raise Stalled
 
 
 def solve_pair(
     embed: Embed, rows: Array, signs: Array, stages: Sequence[Array], tolerance: float, space: Workspace
-) -> list[tuple[Array, float, bool]]:
-    """The weights, bias and convergence for each of `stages`, which give every row's C and start from one another."""
-    weights, residual = np.zeros(len(rows)), signs.astype(np.float64)
-    whole = (
-        Pair(embed(rows, space.rows[: len(rows)]), weights, residual, space) if len(rows) <= space.max_rows else None
-    )
-    results: list[tuple[Array, float, bool]] = []
+) -> list[tuple[Array, float]]:
+    """The weights and bias for each of `stages`, which give every row's C and start from one another."""
+    weights, residual, whole = np.zeros(len(rows)), signs.astype(np.float64), None
+    if len(rows) <= space.max_rows:
+        whole = Pair(embed(rows, space.rows[: len(rows)]), weights, residual, space)
+    results: list[tuple[Array, float]] = []
     for stage, costs in enumerate(stages, 1):
         low, high = np.minimum(signs * costs, 0), np.maximum(signs * costs, 0)
-        goal = tolerance if stage == len(stages) else max(tolerance, ROUGH / 3)
-        if whole and not results:
-            whole.warm_up(low, high)
-        converged = (
+        goal = tolerance if stage == len(stages) else max(tolerance, ROUGH)
+        if whole is None:
+            _solve_in_pools(embed, rows, weights, residual, low, high, goal, space)
+        else:
+            if not results:
+                whole.warm_up(low, high)
             whole.solve(low, high, goal)
-            if whole
-            else _solve_in_pools(embed, rows, weights, residual, low, high, goal, space)
-        )
-        results.append((weights.copy(), violation(residual, weights, low, high)[2], converged))
+        results.append((weights.copy(), violation(residual, weights, low, high)[2]))
     return results

@@ -6,17 +6,33 @@ from idxkit.errors import UsageError
 from idxkit.svm.strokes import StrokeFeatures
 
 
+class Warp(NamedTuple):
+    down: float = 0  # pixels
+    right: float = 0
+    rotate: float = 0  # degrees
+    taller: float = 1
+    wider: float = 1
+    bulge: float = 0  # stretches the upper half at the cost of the lower
+
+
 class Preset(NamedTuple):
     C: float = 1
     gamma_factor: float = 1  # times scikit-learn's "scale"
     features: StrokeFeatures | None = None
-    shifts: tuple[tuple[int, int], ...] = ()  # support vectors are also learnt moved by these many pixels
+    warps: tuple[Warp, ...] = ()  # support vectors are also learnt with each of these changes
     drawn: int = 0  # digits drawn from pen paths, for data that is known to be Latin digits
 
 
+_SMALL_CHANGES = (
+    *(Warp(rotate=degrees) for degrees in (10, -10)),
+    *(Warp(wider=factor) for factor in (1.2, 0.82)),
+    *(Warp(bulge=amount) for amount in (0.2, -0.2)),
+    *(Warp(down, right) for down, right in ((1.5, 0), (-1.5, 0), (0, 1.5), (0, -1.5))),
+)
+# Chosen by cross-validation on the training rows of MNIST and of Fashion-MNIST.
 _BEST = {
-    "strokes": Preset(10, 1, StrokeFeatures(), ((0, 1), (0, -1), (1, 0), (-1, 0)), 1000),
-    "other": Preset(5, 1, StrokeFeatures(shade=1)),
+    "strokes": Preset(1, 2.2, StrokeFeatures(grid=7, blur=0.5, deskew=1), _SMALL_CHANGES, drawn=1000),
+    "other": Preset(5, 2, StrokeFeatures(grid=11, blur=0.65, shade=0.3)),
 }
 
 

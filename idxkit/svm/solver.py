@@ -1,7 +1,6 @@
 """Fitting every pair of classes: on threads within a memory budget, or for small data in one libsvm call."""
 
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from idxkit.arrays import Array
-from idxkit.parallel import cores, spans
-from idxkit.svm import byte_kernel
+from idxkit.parallel import cores
+from idxkit.svm import byte_kernel, libsvm
 from idxkit.svm.kernel import Kernel, fits_float32, moments
-from idxkit.svm.machine import FLOAT32_WEIGHT, Machine, blas_threads, class_pairs
-from idxkit.svm.pair import Embed, NeedsFloat64, solve_pair
+from idxkit.svm.machine import FLOAT32_WEIGHT, Machine, Solution, blas_threads, class_pairs
+from idxkit.svm.pair import Embed, NeedsFloat64, Stalled, solve_pair
 from idxkit.svm.workspace import Workspace
 
 CACHE_MB = 1000
 BUDGET_SHARE = 0.8  # the rest is for short-lived arrays and the result
-SMALL_PAIR = 700  # rows; below this, Python's overhead for each pair outweighs what Newton's method saves
+SMALL_ROWS = 2000  # up to this many, libsvm on the whole kernel matrix beats Newton's method
+FEW_FEATURES = 8  # up to this many, kernel values are cheap and their rank low, which suits libsvm
 THREAD_BYTES = 150 << 20  # fewer threads are used rather than give one less than this
 
 Report = Callable[[float], None]  # the share of the pairs that is done
@@ -31,40 +31,11 @@ class Fit(NamedTuple):
     kernel_values: int  # how many were computed
 
 
-class _Solution(NamedTuple):
-    support: Array
-    weights: Array  # in libsvm's layout
-    biases: Array
+def _is_small(rows: int, budget: int) -> bool:
+    return rows <= SMALL_ROWS and 20 * rows**2 <= budget
 
 
-def _with_libsvm(
-    x: Array, targets: Array, stages: Sequence[Array], kernel: Kernel, tolerance: float
-) -> list[_Solution]:
-    from sklearn import config_context
-    from sklearn.svm import SVC
-
-    embedded, values, solutions = kernel.embed(x), np.empty((len(x), len(x))), []
-    memory = np.empty(len(x) * 256, kernel.dtype)
-    for span in spans(len(x), 256):  # one triangle, then its mirror image
-        out = memory[: span.stop * (span.stop - span.start)].reshape(span.stop, -1)
-        values[: span.stop, span] = kernel.block(embedded[: span.stop], kernel.columns(embedded[span]), out)
-        values[span, : span.start] = out[: span.start].T
-    for costs in stages:
-        rows = np.flatnonzero(costs)
-        part = values if len(rows) == len(x) else values[np.ix_(rows, rows)]
-        with (
-            config_context(assume_finite=True, skip_parameter_validation=True),
-            warnings.catch_warnings(action="ignore", category=UserWarning),
-        ):
-            svc = SVC(kernel="precomputed", tol=tolerance, random_state=0).fit(
-                part, targets[rows], sample_weight=costs[rows]
-            )
-        sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn turns a lone pair around
-        solutions.append(_Solution(rows[svc.support_], sign * svc.dual_coef_, sign * svc.intercept_))
-    return solutions
-
-
-def _assemble(targets: Array, pairs: list[tuple[Array, Array, float]]) -> _Solution:
+def _assemble(targets: Array, pairs: list[tuple[Array, Array, float]]) -> Solution:
     """From each pair's support rows, their weights and its bias."""
     classes = int(targets.max()) + 1
     used = np.zeros(len(targets), bool)
@@ -77,7 +48,7 @@ def _assemble(targets: Array, pairs: list[tuple[Array, Array, float]]) -> _Solut
     weights = np.zeros((classes - 1, len(support)))
     for first, second, (rows, values, _) in zip(*class_pairs(classes), pairs, strict=True):
         weights[np.where(targets[rows] == first, second - 1, first), places[rows]] = values
-    return _Solution(support, weights, np.array([bias for _, _, bias in pairs]))
+    return Solution(support, weights, np.array([bias for _, _, bias in pairs]))
 
 
 def _embedder(x: Array, kernel: Kernel, budget: int) -> tuple[Embed, int]:
@@ -97,7 +68,7 @@ def _by_pairs(
     tolerance: float,
     budget: int,
     report: Report | None,
-) -> tuple[list[_Solution], int]:
+) -> tuple[list[Solution], int]:
     counts = np.bincount(targets)
     shuffled = np.random.default_rng(0).permutation(len(x))
     members = np.split(shuffled[np.argsort(targets[shuffled], kind="stable")], np.cumsum(counts)[:-1])
@@ -117,12 +88,14 @@ def _by_pairs(
         rows = np.concatenate([members[first[pair]], members[second[pair]]])
         rows = rows[np.argsort(places[rows], kind="stable")]
         signs = np.where(targets[rows] == first[pair], 1.0, -1.0)
-        results = solve_pair(embed, rows, signs, [costs[rows] for costs in stages], tolerance, local.space)
-        if not results[-1][2]:
-            warnings.warn(
-                "the SVC stopped short of its tolerance; lower C, or scale the features", RuntimeWarning, stacklevel=1
-            )
-        return [(rows[weights != 0], weights[weights != 0], bias) for weights, bias, _ in results]
+        pair_stages, results = [costs[rows] for costs in stages], None
+        if _is_small(len(rows), budget // workers):
+            results = libsvm.solve_small_pair(embed(rows, None), signs, pair_stages, kernel, tolerance)
+        elif x.shape[1] > FEW_FEATURES:
+            with suppress(Stalled):
+                results = solve_pair(embed, rows, signs, pair_stages, tolerance, local.space)
+        results = results or libsvm.solve_pair(x[rows], signs, pair_stages, kernel, tolerance, budget // workers // 2)
+        return [(rows[weights != 0], weights[weights != 0], bias) for weights, bias in results]
 
     # Classes with close means make the slowest pairs; starting with them keeps every thread busy to the end.
     means = np.array([x[rows[:100]].mean(axis=0, dtype=np.float64) for rows in members])
@@ -159,18 +132,19 @@ def fit_machines(
     `targets` are 0, 1, ... with none left out. A gamma of None is scikit-learn's "scale".
     """
     budget, classes = int(cache_mb * 1e6 * BUDGET_SHARE), int(targets.max()) + 1
-    small = 2 * len(x) <= SMALL_PAIR * classes and 20 * len(x) ** 2 <= budget
+    small = _is_small(len(x), budget)
     if not small and x.dtype != np.uint8 and x.size <= 0.6 * budget and (levels := byte_kernel.as_bytes(x)):
         x, step, budget = levels[0], step * levels[1], budget - x.size
     centre, varying, variance = moments(x)
     gamma = gamma * step**2 if gamma is not None else 1 / (x.shape[1] * variance) if variance > 0 else step**2
     narrow = fits_float32(x, gamma, centre)
+    if stages[-1].max() >= FLOAT32_WEIGHT and np.bincount(targets).min() < SMALL_ROWS:
+        narrow = False  # libsvm's pairs cannot report that their weights have outgrown float32
     kernel = Kernel(gamma, centre, np.float64, varying)
     solutions, computed = None, len(x) ** 2 // 2
     if small:
-        if narrow and stages[-1].max() < FLOAT32_WEIGHT:
-            kernel = Kernel(gamma, centre, np.float32, varying)
-        solutions = _with_libsvm(x, targets, stages, kernel, tolerance)
+        kernel = Kernel(gamma, centre, np.float32, varying) if narrow else kernel
+        solutions = libsvm.solve_all(kernel.embed(x), targets, stages, kernel, tolerance)
     elif narrow:
         in_bytes = x.dtype == np.uint8 and byte_kernel.suits(gamma, x.shape[1], x.size * len(x) // 4)
         quick = byte_kernel.ByteKernel(gamma, centre > 0) if in_bytes else Kernel(gamma, centre, np.float32, varying)

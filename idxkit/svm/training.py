@@ -7,6 +7,7 @@ from idxkit.dataset import Dataset
 from idxkit.errors import DataError
 from idxkit.features import model_input
 from idxkit.model import ModelInfo
+from idxkit.parallel import ordered_map
 from idxkit.selection import held_out
 from idxkit.svm import presets
 from idxkit.svm.kernel import moments
@@ -15,6 +16,7 @@ from idxkit.svm.solver import CACHE_MB, Report, fit_machines
 
 CALIBRATION_ROWS = 2000
 FEWEST_CALIBRATION_ROWS = 10
+VIRTUAL_ROWS = 80_000  # data with many support vectors gets fewer copies of each
 
 
 def _sharpness(scores: Array, targets: Array) -> float:
@@ -29,11 +31,19 @@ def _sharpness(scores: Array, targets: Array) -> float:
     return float(low)
 
 
-def _shifted(images: Array, down: int, across: int) -> Array:
-    rows, columns = (
-        np.clip(np.arange(side) - by, 0, side - 1) for side, by in zip(images.shape[1:], (down, across), strict=False)
-    )
-    return np.asarray(images.take(rows, axis=1).take(columns, axis=2))
+def _warped(images: Array, warp: presets.Warp) -> Array:
+    """Every image through the same small change, with its edge pixels continued outside."""
+    count, height, width = images.shape[:3]
+    middle, angle = np.array([[height - 1], [width - 1]]) / 2, np.radians(warp.rotate)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / [warp.taller, warp.wider]
+    places = np.indices((height, width)).reshape(2, -1) - middle
+    places[0] += warp.bulge * (places[0] ** 2 / middle[0] - middle[0] / 4)
+    sources = np.clip(turn @ places + middle - [[warp.down], [warp.right]], 0, 2 * middle)
+    corner = np.minimum(sources.astype(int), [[height - 2], [width - 2]])
+    lower, further = (sources - corner).astype(np.float32)[..., None, None]
+    pixels, first = images.reshape(count, height * width, -1).transpose(1, 0, 2).copy(), corner[0] * width + corner[1]
+    top, bottom = (pixels[start] * (1 - further) + pixels[start + 1] * further for start in (first, first + width))
+    return np.asarray((top + (bottom - top) * lower).transpose(1, 0, 2).reshape(images.shape))
 
 
 def prepared(data: Dataset, name: str) -> tuple[Array, Array, ModelInfo, presets.Preset]:
@@ -71,18 +81,20 @@ def fit(
     held = held_out(targets, min(0.2, CALIBRATION_ROWS / len(targets)))
     held &= calibrate and held.sum() >= FEWEST_CALIBRATION_ROWS
 
-    if settings.shifts and min(info.framing.shape[:2]) >= 16:
+    if settings.warps and min(info.framing.shape[:2]) >= 16:
         # Virtual support vectors: a rough fit finds the rows that matter, and only those are copied.
         (rough,) = fit_machines(rows, targets, [cost * ~held], gamma, step=step, tolerance=0.1, cache_mb=cache_mb)
-        extra = [(_shifted(images[rough.support], *shift), targets[rough.support]) for shift in settings.shifts]
+        warps = settings.warps[: max(2, VIRTUAL_ROWS // len(rough.support))]
+        vectors = images[rough.support]
+        copies = ordered_map(lambda warp: _warped(vectors, warp), warps)
+        extra = [(machine_input(copy, settings.features)[0], targets[rough.support]) for copy in copies]
         if latin_digits and settings.drawn and info.classes == tuple(range(10)) and images.dtype == np.uint8:
             from idxkit.images.handwriting import drawn_digits
 
-            extra.append(drawn_digits(min(settings.drawn, len(images) // 10), info.framing))
+            drawn, digits = drawn_digits(min(settings.drawn, len(images) // 10 + 1), info.framing)
+            extra.append((machine_input(drawn, settings.features)[0], digits))
         kept = np.concatenate([rough.support, np.flatnonzero(held)])
-        rows = np.concatenate(
-            [rows[kept], *(machine_input(more, settings.features)[0] for more, _ in extra if len(more))]
-        )
+        rows = np.concatenate([rows[kept], *(more for more, _ in extra)])
         targets = np.concatenate([targets[kept], *(labels for _, labels in extra)])
         held = np.pad(held[kept], (0, len(targets) - len(kept)))
 

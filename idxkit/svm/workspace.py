@@ -44,7 +44,8 @@ class Workspace:
         for span in spans(len(embedded), len(self.strip) // len(vectors)):
             rows = embedded[span]
             out = self.strip[: len(rows) * len(vectors)].reshape(len(rows), -1) if keep is None else keep[span]
-            np.matmul(self.block(rows, columns, out), weights, out=total[span])
+            with np.errstate(invalid="ignore"):  # BLAS can raise this flag on unused memory past a row's end
+                np.matmul(self.block(rows, columns, out), weights, out=total[span])
         return total
 
 
