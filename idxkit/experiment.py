@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from idxkit import catalog
-from idxkit.conversion import source_stem
+from idxkit.destinations import source_stem
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, shape_text
 from idxkit.features import as_pictures

@@ -63,7 +63,7 @@ def reading(name: object, kind: str = "file") -> Iterator[None]:
 
 
 def check_expansion(name: object, packed: int, unpacked: int, allowance: int = ALLOWANCE) -> None:
-    if unpacked > allowance + MAX_EXPANSION * packed:
+    if unpacked > max(allowance, MAX_EXPANSION * packed):
         raise DataError(
             f"{name}: {packed:,} compressed bytes expand to {unpacked:,} or more, over the limit of "
             f"{MAX_EXPANSION} times. If the file is sound, unpack it first."

@@ -23,7 +23,7 @@ def _convert(
     as_json: bool,
     **others: Any,
 ) -> None:
-    from idxkit import catalog, conversion, formats, selection
+    from idxkit import catalog, destinations, formats, selection
     from idxkit.outputs import Output
     from idxkit.sources import load, split_name
 
@@ -63,7 +63,7 @@ def _convert(
             others["label_column"] and split_name(sources[0], entry),
         ]
     )
-    targets = [conversion.destination(format, sources, data, entry, data_dir, output, force, changed)]
+    targets = [destinations.destination(format, sources, data, entry, data_dir, output, force, changed)]
     parts = [data]
     if split and split_output:
         parts = list(selection.split(data, split, choice["seed"]))

@@ -59,6 +59,8 @@ def first_line_number(path: Path, block: Block) -> int:
 
 
 def lines_of(path: Path, block: Block) -> list[str]:
+    if not block.data.strip(f"{FILLER}\n".encode()):
+        return []
     try:
         return block.data.decode("utf-8").split("\n")[:-1]
     except UnicodeDecodeError as error:

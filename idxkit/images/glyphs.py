@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from idxkit.arrays import Array
-from idxkit.images.framing import stroke_width
 from idxkit.images.ink import Ink, quantile
 from idxkit.images.morphology import Pieces, dilate, erode, find_pieces
 
@@ -35,6 +34,14 @@ def _is_frame(pieces: Pieces, piece: int, weights: Array) -> bool:
     return bool(hollow and weights[inside].sum() > weights[piece] / 30)
 
 
+def _along_the_rim(mask: Array) -> Array:
+    rim = np.zeros_like(mask)
+    for turns in range(4):
+        depth = np.rot90(mask, turns).shape[0] // 5
+        np.rot90(rim, turns)[:depth] |= np.logical_and.accumulate(np.rot90(mask, turns)[:depth])
+    return rim
+
+
 def _strokes(ink: Ink) -> tuple[Pieces, Array] | None:
     """The pieces of ink, each with a weight that favours dark ones near the middle."""
     strength, central = ink.strength, _centrality(ink.strength.shape)
@@ -52,6 +59,8 @@ def _strokes(ink: Ink) -> tuple[Pieces, Array] | None:
     height, width = strength.shape
     edges = (pieces.boxes == [0, 0, height, width]).sum(axis=1)
     weights *= np.where(edges > 0, 0.2, 1)
+    if edges.any():  # a table or a scanner's lid lies wholly along the rim
+        weights *= np.where(pieces.total(_along_the_rim(mask)) > 0.8 * pieces.total(mask), 0.003, 1)
     for piece in np.argsort(-weights)[:3]:
         if _is_frame(pieces, piece, weights):
             weights[piece] = 0
@@ -76,8 +85,7 @@ def find_glyphs(ink: Ink, in_row: bool = False) -> list[Glyph]:
         return []
     pieces, weights = found
     order = [int(piece) for piece in np.argsort(-weights)[:MOST_PIECES] if weights[piece] > weights.max() / 50]
-    extents = pieces.boxes[:, 2:] - pieces.boxes[:, :2]
-    pen = float(stroke_width(pieces.labels == order[0]))
+    is_dot = (pieces.boxes[:, 2:] - pieces.boxes[:, :2]).max(axis=1) ** 2 < 2 * np.bincount(pieces.owners)
     groups: list[tuple[list[int], Array]] = []
     while order:
         members, box = [order[0]], pieces.boxes[order.pop(0)]
@@ -90,7 +98,7 @@ def find_glyphs(ink: Ink, in_row: bool = False) -> list[Glyph]:
                 piece
                 for piece in order
                 if _belongs(box, pieces.boxes[piece], size, in_row)
-                and (extents[piece].max() > 2.2 * pen or weights[piece] > weights[members[0]] / 6)
+                and (not is_dot[piece] or weights[piece] > weights[members[0]] / 6)
             ]
             if not joining:
                 break

@@ -50,7 +50,7 @@ def _resized(picture: Image.Image, box: Array, longest: int) -> tuple[Image.Imag
 def _at_stroke_width(mask: Array, framing: Framing) -> Array:
     """Ink whose strokes will have the framing's width once it is fitted to the box."""
     ink = crop(mask).astype(np.float32)
-    side, share = 80, framing.stroke * 1.12 / framing.box
+    side, share = 80, framing.stroke / framing.box
     ink = fit(ink, side)
     if stroke_width(ink) < 3:  # a hairline has faded in shrinking
         ink = np.minimum(ink * 3, 1)

@@ -17,7 +17,7 @@ from idxkit.svm.pair import Embed, NeedsFloat64, Stalled, solve_pair
 from idxkit.svm.workspace import Workspace
 
 CACHE_MB = 1000
-BUDGET_SHARE = 0.8  # the rest is for short-lived arrays and the result
+BUDGET_SHARE = 0.8  # the rest, and 4 MB more, is for short-lived arrays and the result
 SMALL_ROWS = 2000  # up to this many, libsvm on the whole kernel matrix beats Newton's method
 FEW_FEATURES = 8  # up to this many, kernel values are cheap and their rank low, which suits libsvm
 THREAD_BYTES = 150 << 20  # fewer threads are used rather than give one less than this
@@ -131,7 +131,7 @@ def fit_machines(
     A later stage may only raise a row's C, and only the last is solved to the full tolerance.
     `targets` are 0, 1, ... with none left out. A gamma of None is scikit-learn's "scale".
     """
-    budget, classes = int(cache_mb * 1e6 * BUDGET_SHARE), int(targets.max()) + 1
+    budget, classes = int(max(cache_mb * BUDGET_SHARE - 4, 1) * 1e6), int(targets.max()) + 1
     small = _is_small(len(x), budget)
     if not small and x.dtype != np.uint8 and x.size <= 0.6 * budget and (levels := byte_kernel.as_bytes(x)):
         x, step, budget = levels[0], step * levels[1], budget - x.size

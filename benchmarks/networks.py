@@ -1,0 +1,88 @@
+"""The presets beside plain torch scripts. Times run from data in memory to a trained model."""
+
+import shutil
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+import idxkit
+from benchmarks import harness, inputs
+from benchmarks import network_peers as peers
+from benchmarks.harness import Process, row, seconds_text, timed, wanted
+from idxkit import nn
+
+Run = tuple[float, float]  # seconds and accuracy
+SHORT_EPOCHS = 0.45
+
+
+def _ours(recipe: nn.Recipe, train: Any, test: Any, seeds: int) -> list[Run]:
+    models = [timed(lambda seed=seed: nn.train(train, recipe, seed=seed, device="cpu")) for seed in range(seeds)]
+    return [(seconds, model.score(test.images, test.labels)) for seconds, model in models]
+
+
+def _accuracy_text(runs: Sequence[Run]) -> str:
+    scores = [100 * accuracy for _, accuracy in runs]
+    return f"{statistics.mean(scores):.2f}%" + (
+        f" (sd {statistics.stdev(scores):.2f}, {len(runs)} seeds)" if len(runs) > 1 else ""
+    )
+
+
+def _report(name: str, ours: Sequence[Run], peer: str = "none", theirs: Sequence[Run] = ()) -> None:
+    own, other = ([seconds for seconds, _ in runs] for runs in (ours, theirs))
+    if not theirs:
+        return row(name, seconds_text(own), peer, "", _accuracy_text(ours))
+    ratio = f"{statistics.median(other) / statistics.median(own):.2f}\u00d7"
+    return row(
+        name,
+        seconds_text(own),
+        f"{peer} {seconds_text(other)}",
+        ratio,
+        f"{_accuracy_text(ours)}; peer {_accuracy_text(theirs)}",
+    )
+
+
+def _loader() -> None:
+    def epoch() -> None:
+        for _ in torch.utils.data.DataLoader(data, 128, shuffle=True):
+            pass
+
+    data = nn.TorchDataset("train")
+    ours, peer, ratio = [timed(epoch)[0] for _ in range(3)], "needs --torchvision", ""
+    if harness.options.torchvision:
+        shutil.copytree("data/mnist", "torchvision/MNIST/raw")
+        theirs = min(map(float, Process(harness.options.torchvision, "-c", peers.TORCHVISION_EPOCH)().split()))
+        peer, ratio = f"torchvision {seconds_text([theirs])}", f"{theirs / statistics.median(ours):.2f}\u00d7"
+    row("an epoch through a DataLoader", seconds_text(ours), peer, ratio, "batches of 128")
+
+
+def networks() -> None:
+    mnist = inputs.real("mnist"), inputs.real("mnist", "test")
+    digits = idxkit.load("train", "digits"), idxkit.load("test", "digits")
+    peers.dataloader_script(nn.PRESETS["linear"]._replace(epochs=1), *digits)  # torch.optim's imports are not timed
+    for name in ("linear", "mlp", "deep-mlp", "cnn"):
+        recipe, data = nn.PRESETS[name], digits if name == "linear" else mnist
+        if wanted(name) or (name == "cnn" and wanted("fast")):
+            script = [peers.dataloader_script(recipe, *data)]
+        if wanted(name):
+            _report(f"`{name}`", _ours(recipe, *data, 5 if name == "linear" else 1), "DataLoader script", script)
+    fast = nn.PRESETS["fast"]
+    if wanted("fast"):
+        _report("`fast`", _ours(fast, *mnist, 5), "`cnn` DataLoader script", script)
+    if wanted("record"):
+        record = [peers.speed_record(*mnist, seed) for seed in range(5)]
+        _report(
+            f"`fast --epochs {SHORT_EPOCHS}`",
+            _ours(fast.adapted(epochs=SHORT_EPOCHS), *mnist, 5),
+            "speed record",
+            record,
+        )
+    if wanted("DataLoader"):
+        _loader()
+
+
+def networks_best() -> None:
+    for name in inputs.REAL:
+        recipe = nn.PRESETS["best"].adapted(mirror_safe=name != "mnist")
+        _report(f"`best`, {name}", _ours(recipe, inputs.real(name), inputs.real(name, "test"), 3))
