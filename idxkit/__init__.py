@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from idxkit.formats import save
     from idxkit.idx import Writer, memmap, read, read_header, write
     from idxkit.images.prepare import prepare_image
-    from idxkit.predict import load_model
+    from idxkit.model_files import load_model
     from idxkit.sources import load
 
 __version__ = "0.1.0"
@@ -35,7 +35,7 @@ _HOMES = {
     "IdxkitError": "errors",
     "Writer": "idx",
     "load": "sources",
-    "load_model": "predict",
+    "load_model": "model_files",
     "memmap": "idx",
     "prepare_image": "images.prepare",
     "read": "idx",

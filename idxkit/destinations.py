@@ -36,7 +36,7 @@ def destination(
     """
     split = split_name(sources[0], entry)
     stem = split or source_stem(sources[0])
-    suffix = "" if format == "idx" and not split and stem not in entry.splits else _SUFFIXES[format]
+    suffix = "" if format == "idx" and stem not in (*entry.splits, *catalog.SPLIT_ALIASES) else _SUFFIXES[format]
     default = entry.folder(data_dir) / f"{stem}{suffix}"
     allowed = len(sources) == 1 and not changed and (split or format != "csv" or stem not in entry.splits)
     if path is None and not allowed:

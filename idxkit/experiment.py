@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from idxkit import catalog
-from idxkit.destinations import source_stem
 from idxkit.dataset import Dataset
+from idxkit.destinations import source_stem
 from idxkit.errors import DataError, shape_text
 from idxkit.features import as_pictures
 from idxkit.outputs import Output

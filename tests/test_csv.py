@@ -77,6 +77,7 @@ LAYOUTS = {
     "no last line end": lambda rows: text(rows)[:-1],
     "blank rows": lambda rows: "\n" + text(rows, end="\n" + "," * 784 + "\n \n"),
     "titles": lambda rows: text([["My digits"], ["Exported", "2024"], [""], ["label", *PIXELS], *rows], ";"),
+    "remarks": lambda rows: text([["label", *PIXELS, "remark"], *([*row, "fine"] for row in rows)]),
     "savetxt": lambda rows: text([[f"{float(cell):.18e}" for cell in row] for row in rows]),
 }
 
@@ -124,6 +125,15 @@ def test_text_labels_stay_text(data):
     rows = [[name, *row[1:]] for name, row in zip(["NA", '"a, b"', "=1+1"] * 4, rows_of(data), strict=True)]
     found = idxkit.load(write("a.csv", text(last(rows))))
     assert [found.class_names[label] for label in found.labels[:3]] == ["NA", "a, b", "=1+1"]
+
+
+@pytest.mark.parametrize("word", ["NaN", "n/a", "#DIV/0!", "\uff13"])
+def test_a_word_among_number_labels_is_a_mistake(data, word):
+    rows = rows_of(data)
+    rows[4][0] = word
+    with pytest.raises(IdxkitError, match=r"line 5, column 1: the label .* is not a number.*--label-column"):
+        idxkit.load(write("a.csv", text(rows)))
+    assert word in idxkit.load("a.csv", label_column="first").class_names
 
 
 def test_ambiguity_names_the_option():

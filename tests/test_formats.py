@@ -112,6 +112,17 @@ def test_labels_are_found_by_name(images, labels):
         idxkit.load(images, labels="other-labels-idx1-ubyte")
 
 
+def test_neighbours_with_like_names_are_kept_apart():
+    names = ["t10k-images-idx3-ubyte", "test-images-idx3-ubyte", "test-images-idx3-ubyte.gz", "a.csv", "a.csv.gz"]
+    datasets = [Dataset(noise(2, 2, 2, seed=n), [n, n], [f"class {n + k}" for k in range(5)]) for n in range(5)]
+    for name, data in zip(names, datasets, strict=True):
+        idxkit.save(data, name)
+    write("b.csv", gzip.decompress(Path("a.csv.gz").read_bytes()))
+    shutil.copy("a.csv.gz.json", "b.csv.gz.json")
+    for name, data in zip([*names, "b.csv"], [*datasets, datasets[-1]], strict=True):
+        assert_same(name, data)
+
+
 def test_several_labels_need_a_column():
     idxkit.write("q-images-idx3-ubyte", noise(2, 4, 4))
     idxkit.write("q-labels-idx2-int", np.arange(5, 21, dtype=np.int32).reshape(2, 8))

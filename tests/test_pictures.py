@@ -18,7 +18,7 @@ from idxkit.errors import BlankPicture
 from idxkit.images import handwriting, morphology
 from idxkit.images.framing import Framing, extents, mass_centre, measure_framing, stroke_width
 from idxkit.images.prepare import prepare
-from idxkit.predict import BUNDLED
+from idxkit.model_files import BUNDLED
 from tests.helpers import SAMPLE, noise, write
 
 DIGITS = range(10)
@@ -259,6 +259,14 @@ def test_predict_goes_on_past_bad_pictures(cli):
     assert [answer["label"] for answer in answers] == [None, 2, 4, None, 8, None, None]
     assert all(answer["path"] in answer["error"] for answer in answers if answer["label"] is None)
     assert sum(answers[1]["probabilities"].values()) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("folder", ["here", "there"])
+def test_many_pictures_in_processes_keep_their_order(cli, monkeypatch, folder):
+    monkeypatch.setattr("idxkit.predict.LONG_JOB_SECONDS", 0)
+    for number in range(25):
+        write(f"{folder}/{number}.png", encoded(ink(number % 10)))
+    assert [answer["label"] for answer in cli.json("predict", folder)] == [number % 10 for number in range(25)]
 
 
 def test_predict_lines_and_explain(cli):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from idxkit import __version__
-from idxkit.cli import convert, demo, fetch, look, train, use
+from idxkit.cli import convert, demo, fetch, look, svm_fit, train, use
 from idxkit.cli.options import shared
 from idxkit.cli.printing import printable
 from idxkit.errors import IdxkitError, UsageError
@@ -65,7 +65,7 @@ for _command in (
     look.info,
     look.verify,
     look.show,
-    train.svm_fit,
+    svm_fit.svm_fit,
     train.train,
     use.evaluate,
     use.predict,

@@ -11,12 +11,12 @@ from idxkit.cli import options
 from idxkit.cli.printing import printable, remark, remark_on, report, result
 
 if TYPE_CHECKING:
+    from idxkit.answers import Prediction
     from idxkit.model import Model
-    from idxkit.predict import Prediction
 
 
 def _model(path: str | None, dataset: str, data_dir: str | None) -> "Model":
-    from idxkit.predict import load_model
+    from idxkit.model_files import load_model
 
     model = load_model(path, dataset, data_dir)
     remark(f"Using {model.name}")
@@ -145,10 +145,11 @@ def predict(
     if explain:
         predictions = [_explain(model, paths[0], explain, force, prep == "plain", multi)]
     if output:
+        from idxkit.answers import write_submission
         from idxkit.outputs import Output
 
         with Output(output, force, inputs=map(Path, [*paths, model.name])).file() as new:
-            rows = library.write_submission(predictions, new)
+            rows = write_submission(predictions, new)
         result(as_json, {"path": output, "rows": rows}, f"Wrote {rows:,} answers to {output}")
     elif not _print(predictions, top, as_json):
         raise click.exceptions.Exit(1)
@@ -175,8 +176,8 @@ def export(
       idxkit export -o digits.onnx
     """
     from idxkit import nn
+    from idxkit.model_files import trained_last
     from idxkit.outputs import Output
-    from idxkit.predict import trained_last
 
     path = network or model_path or trained_last(dataset, data_dir, ["pt"])
     if path is None:

@@ -30,6 +30,7 @@ class _Converter:
 
     def __init__(self, decoder: Decoder, layout: Layout, dtype: np.dtype[Any], scale: int, guessed: bool) -> None:
         self.decoder, self.layout, self.dtype, self.scale, self.guessed = (decoder, layout, dtype, scale, guessed)
+        self.words: list[tuple[int, int, int, str]] = []  # for each block with text labels: where, how many, the first
         first, last = layout.pixels[0], layout.pixels[-1]
         self.columns = slice(first, last + 1) if layout.pixels == list(range(first, last + 1)) else layout.pixels
 
@@ -74,7 +75,8 @@ class _Converter:
         cells = labels.tolist()
         if "" in cells:
             self.decoder.refuse(block, cells.index(""), column, "the label is empty", "Fill it in.")
-        if not all(map(NUMBER.fullmatch, cells)):
+        if words := [row for row, cell in enumerate(cells) if not NUMBER.fullmatch(cell)]:
+            self.words.append((block.number, words[0], len(words), cells[words[0]]))
             return labels
         numbers = [float(cell.replace(",", ".")) for cell in cells]
         for row, number in enumerate(numbers):
@@ -83,12 +85,22 @@ class _Converter:
                 self.decoder.refuse(block, row, column, problem, "Correct it, or set --label-column.")
         return np.array(numbers).astype(smallest_integer(np.array(numbers)))
 
+    def refuse_stray_words(self, rows: int) -> None:
+        """A few words among numbers are mistakes; taken as class names, they would renumber every class."""
+        if self.words and sum(count for _, _, count, _ in self.words) <= rows / 3:
+            number, row, _, word = min(self.words)
+            block = next(b for b in data_blocks(self.decoder.path, self.decoder.dialect) if b.number == number)
+            advice = "Correct it, or if it is a class name, confirm the column with --label-column."
+            self.decoder.refuse(block, row, self.layout.labels[0], f"the label {word[:40]!r} is not a number", advice)
+
 
 def read(path: Path, options: ReadOptions) -> Dataset:
     facts = sidecar.read_beside(path)
     dialect = sniff(path, headerless=facts.get("header") is False)
-    if dialect.sample and dialect.width != facts.get("columns"):
-        facts = {}  # left from an earlier file of this name
+    if dialect.sample and (dialect.width != facts.get("columns") or (dialect.header and not facts.get("header"))):
+        # The layout is that of an earlier file; if only a header was added, the class names still hold.
+        same_width = dialect.width == facts.get("columns")
+        facts = {key: facts[key] for key in ("class_names", "shape") if same_width and key in facts}
     with reading(path, "file's dtype"):
         dtype = np.dtype(options.dtype or facts.get("dtype", "uint8")).newbyteorder("=")
     if not dialect.sample or dtype.kind not in "iuf":
@@ -106,7 +118,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     layout = find_layout(path, dialect, stated, shape, lambda: tables([]))
     flags = layout.labels if len(layout.labels) > 1 else []
     text_columns = sorted(set(range(dialect.width)).difference(layout.pixels, flags))
-    scale = options.scale or (1 if options.dtype else facts.get("scale", 1 if facts else None))
+    scale = options.scale or (1 if options.dtype else facts.get("scale"))
     decoder = Decoder(path, dialect, text_columns, finite=dtype.kind != "f")
     found = scale or find_scale(path, (table[:, layout.pixels] for table in tables(text_columns)))
     convert = _Converter(decoder, layout, dtype, found, guessed=not scale)
@@ -119,6 +131,8 @@ def read(path: Path, options: ReadOptions) -> Dataset:
                 yield block
 
     rows = collect(images())
+    if options.label_column is None:
+        convert.refuse_stray_words(len(rows))
     labels = np.concatenate(label_blocks) if layout.labels else None  # type: ignore[arg-type]
     notes = [] if layout.labels or facts or options.labels else ["found no label column"]
     if not scale and found != 1:

@@ -130,8 +130,9 @@ def find_layout(
         labels = _named_label(names, columns) if names else []
         labels = labels or _guessed_label(path, dialect, columns, count, tables)
     pixels = [at for at in columns if at not in labels and not (names and names[at] in LABEL_NAMES)]
-    if names and all(re.fullmatch(r"pixel[0-9]+|[0-9]+x[0-9]+", names[at]) for at in pixels):
-        pixels.sort(key=lambda at: natural_key(names[at]))
+    numbered = [at for at in pixels if names and re.fullmatch(r"pixel[0-9]+|[0-9]+x[0-9]+", names[at])]
+    if len(numbered) == len(pixels) or (labels and 2 * len(numbered) > len(pixels)):  # any others are remarks
+        pixels = sorted(numbered, key=lambda at: natural_key(names[at]))
     if not pixels:
         raise DataError(f"{path}: has the columns {list_text(names)} and no pixels. Name a file of images.")
     shape = shape or square_shape(len(pixels))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from idxkit.errors import DataError
 from idxkit.streams import open_stream
 
-BLOCK_BYTES = 512 << 10
+BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 20
 EXPANSION_ALLOWANCE = 32 << 20
 FILLER = ' \t\r,;|"\x1a'
@@ -119,9 +119,11 @@ def sniff(path: Path, headerless: bool = False) -> Dialect:
     for block in blocks(path):
         numbered = enumerate(lines_of(path, block))
         head += [((block.number, at), line) for at, line in numbered if not is_filler(line)][:30]
-        if len(head) >= 30 or (block.number >= 2 and len(head) >= 3) or block.number > 8:
+        if len(head) >= 30 or (block.number >= 2 and len(head) >= 3) or block.number > 4:
             break
-    fullest = max((line for _, line in head), key=lambda line: sum(map(line.count, "0123456789")), default="")
+    fullest = max(
+        (line for _, line in head), key=lambda line: len(re.findall(r"[0-9](?:[,;\t| \"]|$)", line)), default=""
+    )
     separator = _separator(fullest)
     rows = [cells_of(line, separator) for _, line in head]
     width = len(cells_of(fullest, separator))

@@ -11,7 +11,7 @@ from idxkit.arrays import Array
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError
 from idxkit.formats import sidecar
-from idxkit.formats.labels import assemble, labels_beside
+from idxkit.formats.labels import assemble
 from idxkit.formats.options import ReadOptions
 from idxkit.outputs import Output
 from idxkit.rows import IN_MEMORY, FileRows, Rows, SpooledRows
@@ -67,8 +67,8 @@ def write(data: Dataset, output: Output, compress: bool = False) -> Path:
             labels_name = f"{stem}-labels.idx{suffix}"
     path = output.path.with_name(images_name)
     # An earlier output's labels, under another type word, would be paired with the new images.
-    old = labels_beside(path) if path.parent.is_dir() else None
-    stale = [old.name] if old and old.name != labels_name and old.suffix == path.suffix else []
+    others = (f"{stem}-labels-idx1-{word}{suffix}" for word in TYPE_WORDS.values())
+    stale = [name for name in others if name != labels_name and path.with_name(name).exists()]
     with output.stage([images_name, labels_name, sidecar.name_for(images_name), *stale]) as stage:
         _write_file(stage.path(images_name), images, (block for block, _ in data.blocks()), data.name)
         if data.labels is None:

@@ -22,8 +22,12 @@ _LABELS = re.compile(r"labels?", re.IGNORECASE)
 
 
 def spelling_key(name: str) -> str:
-    """One key for every spelling of an IDX name: dotted, packed, `test` for `t10k`, no type word."""
-    words = re.split(r"[-._ ]+", name.lower().replace("t10k", "test"))
+    """One key for every spelling of a known file's name: dotted, packed, `test` for `t10k`, no type word."""
+    return _plain_words(name.lower().replace("t10k", "test"))
+
+
+def _plain_words(name: str) -> str:
+    words = re.split(r"[-._ ]+", name.lower())
     while words and re.fullmatch(r"gz|xz|idx\d?|u?byte|short|int|float|double|np[yz]", words[-1]):
         words.pop()
     return "-".join(words)
@@ -31,12 +35,12 @@ def spelling_key(name: str) -> str:
 
 def _key_around(name: str, word: re.Pattern[str]) -> str | None:
     found = list(word.finditer(name))
-    return spelling_key(f"{name[: found[-1].start()]}*{name[found[-1].end() :]}") if found else None
+    return _plain_words(f"{name[: found[-1].start()]}*{name[found[-1].end() :]}") if found else None
 
 
 def labels_beside(images: Path) -> Path | None:
     """The file named like `images`, with "labels" in place of "images" or else after the name."""
-    wanted = _key_around(images.name, _IMAGES) or f"{spelling_key(images.name)}-*"
+    wanted = _key_around(images.name, _IMAGES) or f"{_plain_words(images.name)}-*"
     if spelling_key(images.parent.name) == spelling_key(images.name):  # a folder with the file's name
         images = images.parent
 
@@ -48,7 +52,12 @@ def labels_beside(images: Path) -> Path | None:
         for path in images.parent.iterdir()
         if _key_around(path.name, _LABELS) == wanted and is_numpy(path) == is_numpy(images)
     ]
-    return min(found, key=lambda path: (path.suffix != images.suffix, path.name), default=None)
+    if len(found) > 1:  # the closest spelling, since each may have an images file of its own
+        from difflib import get_close_matches
+
+        (closest,) = get_close_matches(_IMAGES.sub("labels", images.name), [path.name for path in found], 1, 0)
+        return images.with_name(closest)
+    return found[0] if found else None
 
 
 def read_labels(path: Path) -> Array:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.lib import format as npy
 
 from idxkit.arrays import Array, raw_bytes
@@ -88,6 +89,8 @@ class _Archive:
         member, name = self.members[key], f"{self.path} [{key}]"
         check_expansion(name, min(member.compress_size, self.path.stat().st_size), member.file_size)
         with reading(name, "zip archive"), zipfile.ZipFile(self.path) as archive, archive.open(member) as file:
+            if member.compress_type == zipfile.ZIP_DEFLATED:  # zipfile has no public way to choose the inflater
+                vars(file)["_decompressor"] = isal_zlib.decompressobj(-15)
             stream = Stream(file, name)
             stream.size = member.file_size
             yield stream

@@ -32,7 +32,7 @@ _VALID: dict[str, Callable[[Any], bool]] = {
 
 
 def name_for(name: str) -> str:
-    return f"{name.removesuffix('.gz').removesuffix('.xz')}.json"
+    return f"{name}.json"
 
 
 def named_classes(data: Dataset) -> dict[str, Any]:
@@ -66,12 +66,17 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def read_beside(path: Path) -> dict[str, Any]:
-    return read(path.with_name(name_for(path.name)))
+    """Also finds the facts of a file that has been packed or unpacked since it was written."""
+    earlier = [path.name.removesuffix(".gz"), path.name + ".gz"]
+    for name in [path.name, *(name for name in earlier if not path.with_name(name).exists())]:
+        if facts := read(path.with_name(name_for(name))):
+            return facts
+    return {}
 
 
 def write(stage: Stage, name: str, facts: dict[str, Any]) -> None:
     """Write the facts beside `name`; with none to tell, remove those of an earlier output."""
     if facts:
         stage.path(name_for(name)).write_bytes(encode(facts))
-    elif read_beside(stage.folder / name):
+    elif read(stage.folder / name_for(name)):
         stage.remove(name_for(name))
