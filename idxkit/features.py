@@ -24,9 +24,11 @@ def in_units(pixels: Array) -> Array:
 
 
 def as_pictures(images: Array) -> Array:
-    """Flat rows as squares where they can be, and without a single channel's axis."""
+    """Flat rows as squares where they can be, channels last, and without a single channel's axis."""
     if images.ndim == 2:
         return images.reshape(len(images), *(square_shape(images.shape[1]) or images.shape[1:]))
+    if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
+        images = images.transpose(0, 2, 3, 1)
     return images[..., 0] if images.ndim == 4 and images.shape[3] == 1 else images
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from idxkit.arrays import Array
 from idxkit.dataset import Dataset, class_name
 from idxkit.errors import DataError, shape_text
-from idxkit.features import UNIT, in_units
+from idxkit.features import UNIT, as_pictures, in_units
 from idxkit.images.framing import Framing, measure_framing
 from idxkit.streams import reading
 
@@ -76,7 +76,8 @@ class Model(ABC):
         return list(self.info.class_names)
 
     def fits(self, shape: tuple[int, ...]) -> bool:
-        squeezed = [size for size in shape if size != 1]
+        given = shape if len(shape) < 3 else as_pictures(np.empty((0, *shape))).shape[1:]
+        squeezed = [size for size in given if size != 1]
         return squeezed in ([size for size in self.shape if size != 1], [math.prod(self.shape)])
 
     def _checked(self, x: ArrayLike) -> Array:
@@ -88,7 +89,7 @@ class Model(ABC):
                 f"{self.name}: takes {shape_text(self.shape)} images (or rows of {math.prod(self.shape)}), "
                 f"but was given {shape_text(images.shape)}. For a picture, use idxkit.prepare_image first."
             )
-        images = images.reshape(-1, *self.shape)
+        images = as_pictures(images if self.fits(images.shape[1:]) else images[None]).reshape(-1, *self.shape)
         if images.dtype.kind == "f" and images.size:
             low, high, span = images.min(), images.max(), self.info.high - self.info.low
             if not self.info.low - span / 4 <= low <= high <= self.info.high + span:

@@ -1,6 +1,6 @@
 """Fuzzes our own parsers, outside CI: python -m tests.fuzz idx|csv|model -max_total_time=60
 
-Needs `pip install atheris`. Any exception but IdxkitError is a finding, and belongs in test_findings.py.
+Needs `pip install atheris`. Any exception but IdxkitError is a finding, and its input belongs in a test.
 """
 
 import os

@@ -219,6 +219,7 @@ def test_verify_checks_labels_and_checksums_and_repairs(cli, small_mnist):
         ["svm-fit", "-C", "nan"],
         ["train", "--augment", "spin=3"],
         ["info", "--shape", "0x3"],
+        ["info", SAMPLE, "--size", "999999x999999"],
         ["download", "--mirror", "folder"],
     ],
 )

@@ -131,8 +131,8 @@ def test_text_labels_stay_text(data):
 def test_a_word_among_number_labels_is_a_mistake(data, word):
     rows = rows_of(data)
     rows[4][0] = word
-    with pytest.raises(IdxkitError, match=r"line 5, column 1: the label .* is not a number.*--label-column"):
-        idxkit.load(write("a.csv", text(rows)))
+    with pytest.raises(IdxkitError, match=r"line 6, column 1 .*is not a number.*--label-column"):
+        idxkit.load(write("a.csv", text([["label", *PIXELS], *rows])))
     assert word in idxkit.load("a.csv", label_column="first").class_names
 
 

@@ -111,6 +111,14 @@ def test_best_takes_any_image_size(shape):
     assert joblib.load("m.pkl").score(images[40:] / 256, labels[40:]) == 1
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_channels_may_come_first(drawn, channels):
+    first = np.stack([drawn.images[:200] // (n + 1) for n in range(channels)], axis=1)
+    model = svm.fit(Dataset(first, drawn.labels[:200]))
+    assert model.shape[:2] == (28, 28)
+    np.testing.assert_array_equal(model.predict(first), model.predict(first.transpose(0, 2, 3, 1)))
+
+
 @pytest.mark.parametrize(
     ("divisor", "kernel", "labels", "dump"),
     [

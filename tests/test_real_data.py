@@ -1,4 +1,4 @@
-"""On the real datasets and pictures; see IDXKIT_REAL_DATA and IDXKIT_FASHION in the README."""
+"""On the real datasets and pictures; docs/benchmarks.md says where they are looked for."""
 
 import csv
 import gzip

@@ -7,12 +7,13 @@ import numpy as np
 
 from idxkit.arrays import Array, exactly
 from idxkit.dataset import Dataset
-from idxkit.errors import DataError, shape_text
+from idxkit.errors import DataError, UsageError, shape_text
 from idxkit.formats import png
 from idxkit.formats.options import ReadOptions
 from idxkit.rows import Rows, collect
 
 Named = tuple[str, bytes]
+MAX_SIDE = 4096
 BATCH_FILES = 1024
 BATCH_BYTES = 8 << 20
 
@@ -51,6 +52,8 @@ class PictureDecoder:
     """Reads pictures into one stack with no more channels than its pictures use."""
 
     def __init__(self, options: ReadOptions) -> None:
+        if options.size and max(options.size) > MAX_SIDE:
+            raise UsageError(f"--size takes at most {MAX_SIDE} pixels on a side.")
         self.options = options
         self.first: tuple[str, tuple[int, ...]] | None = None
         self.colour = self.alpha = False
