@@ -7,7 +7,6 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-import idx2numpy
 import numpy as np
 
 import idxkit
@@ -46,7 +45,9 @@ def _idx_jobs(kind: str, data: idxkit.Dataset, runs: int) -> None:
         {"idx2numpy": lambda: peers.read_idx(plain)[rows]},
         runs,
     )
-    write = {"idx2numpy": lambda: idx2numpy.convert_to_file("out/b", data.images)}
+    write = {
+        "`ndarray.tofile`": lambda: data.images.astype(data.images.dtype.newbyteorder(">"), copy=False).tofile("out/b")
+    }
     compare(f"write IDX, {kind}", partial(idxkit.write, "out/a", data.images), write, runs, between=_clear)
 
 

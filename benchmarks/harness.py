@@ -150,4 +150,5 @@ def hardware() -> str:
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
     memory = psutil.virtual_memory().total / 2**30
-    return f"{processor}, {cores()} cores, {memory:.0f} GB, {platform.system()}, Python {platform.python_version()}; {', '.join(versions)}"
+    machine = f"{processor}, {cores()} cores, {memory:.0f} GB, {platform.system()}"
+    return f"{machine}, Python {platform.python_version()}; {', '.join(versions)}"

@@ -119,5 +119,6 @@ def svc_large() -> None:
         command("svm-fit", "--train", "large.idx", "--test", "test", "-o", "large.pkl").peak_memory
     )
     test = inputs.real("mnist", "test")
-    notes = f"{idxkit.load_model('large.pkl').score(test.images, test.labels):.2%} right; peak {anonymous / 1e6:.0f} MB, {data.images.nbytes / 1e6:.0f} MB of it data"
+    notes = f"{idxkit.load_model('large.pkl').score(test.images, test.labels):.2%} right"
+    notes += f"; peak {anonymous / 1e6:.0f} MB, {data.images.nbytes / 1e6:.0f} MB of it data"
     row("`svm-fit`, 600,000 rows", seconds_text([seconds]), "none", "", notes)

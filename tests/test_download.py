@@ -162,7 +162,8 @@ def test_damage_is_repaired(serve, name, suffixes, damage):
 
 def child(server, before=""):
     code = (
-        f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.test_download import shrink; shrink('mnist'); {before}"
+        f"import sys; sys.path.insert(0, {str(ROOT)!r}); from tests.test_download import shrink; "
+        f"shrink('mnist'); {before}"
         f"from idxkit.cli import main; main(['download', '--mirror', {server.url!r}])"
     )
     return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
