@@ -24,6 +24,8 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | N
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
+    # Freeing one large block makes glibc keep smaller ones for reuse, rather than map fresh pages for each.
+    bytes(16 << 20)
     pool = ThreadPoolExecutor(workers)
     running: deque[Future[R]] = deque()
     try:

@@ -15,6 +15,7 @@ from idxkit.formats.labels import assemble
 from idxkit.formats.options import ReadOptions
 from idxkit.formats.pixels import Named, PictureDecoder, png_blocks
 from idxkit.outputs import Output
+from idxkit.parallel import ordered_map
 from idxkit.streams import reading
 
 SIDECAR = "idxkit.json"
@@ -25,8 +26,8 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 def _natural(names: list[str]) -> list[str]:
     """Natural order; names that are one number and one suffix need no slow key."""
-    if names and re.fullmatch(r"(?:[0-9]+\.png/)*", "/".join(names) + "/") and len(set(map(len, names))) == 1:
-        return sorted(names)
+    if re.fullmatch(r"(?:[0-9]+\.png/)+", "/".join(names) + "/"):
+        return sorted(sorted(names), key=lambda name: int(name[:-4]))
     return sorted(names, key=natural_key)
 
 
@@ -106,8 +107,8 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     prefixes = [os.path.join(path, folder or "", "") for folder in tree]
 
     def pictures() -> Iterator[Named]:
-        for row in order:
-            name = prefixes[owners[row]] + names[row]
+        for row in map(int, order):
+            name = prefixes[owners.item(row)] + names[row]
             yield name, _content(name)
 
     labels = None
@@ -169,10 +170,13 @@ def write(data: Dataset, output: Output) -> Path:
         for folder in folders.values():
             (root / folder).mkdir()
         prefixes = {label: os.path.join(root, folder, "") for label, folder in [*folders.items(), (None, "")]}
-        for span, pngs in png_blocks(data):
+
+        def write_block(span: slice, pngs: list[bytes]) -> None:
             labels = [None] * len(pngs) if data.labels is None else data.labels[span].tolist()
             for row, (label, png) in enumerate(zip(labels, pngs, strict=True), span.start):
                 _write_file(f"{prefixes[label]}{row:0{digits}}.png", png)
+
+        list(ordered_map(lambda block: write_block(*block), png_blocks(data), workers=2))  # the time is the system's
         facts = {**sidecar.named_classes(data), "folders": {name: label for label, name in folders.items()}}
         (root / SIDECAR).write_bytes(sidecar.encode(facts))
     return output.path

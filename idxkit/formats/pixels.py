@@ -26,7 +26,7 @@ def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
     if data.rows.dtype.kind == "f":
         raise DataError(f"{data.name}: PNG cannot hold {data.rows.dtype} values. {advice}")
     wide = data.rows.dtype.itemsize > 1 and len(shape) == 2 and any(b.max() > 255 for b, _ in data.blocks())
-    for span in data.spans():
+    for span in data.spans(1 << 20):
         yield span, png.encode(exactly(data.rows[span], "uint16" if wide else "uint8", data.name, advice))
 
 
