@@ -27,6 +27,7 @@ _KNOWN = {
     "numpy.core.multiarray._reconstruct": "array",
     "numpy.core.multiarray.scalar": "scalar",
     "numpy.core.numeric._frombuffer": "buffer",
+    "_codecs.encode": "placeholder",  # in object arrays that joblib 1.4 wrote
 }
 
 
