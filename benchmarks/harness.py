@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from idxkit.parallel import cores
+from idxkit.base.parallel import cores
 
 options = argparse.Namespace(only="", torchvision=None)
 Job = Callable[[], Any]

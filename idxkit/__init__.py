@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from idxkit.formats import save
     from idxkit.idx import Writer, memmap, read, read_header, write
     from idxkit.images.prepare import prepare_image
-    from idxkit.model_files import load_model
-    from idxkit.sources import load
+    from idxkit.predict.model_files import load_model
+    from idxkit.sources.loading import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,8 +34,8 @@ _HOMES = {
     "Dataset": "dataset",
     "IdxkitError": "errors",
     "Writer": "idx",
-    "load": "sources",
-    "load_model": "model_files",
+    "load": "sources.loading",
+    "load_model": "predict.model_files",
     "memmap": "idx",
     "prepare_image": "images.prepare",
     "read": "idx",

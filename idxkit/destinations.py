@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from idxkit import catalog
+from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
 from idxkit.errors import UsageError
 from idxkit.outputs import Output
-from idxkit.sources import split_name
-from idxkit.streams import PathLike
+from idxkit.sources import catalog
+from idxkit.sources.loading import split_name
 
 _SUFFIXES = {"csv": ".csv", "npz": ".npz", "parquet": ".parquet", "images": "-pictures", "idx": "-converted"}
 

@@ -23,11 +23,10 @@ from typing import IO, Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from idxkit.arrays import Array, exactly, raw_bytes, smallest_integer
-from idxkit.errors import DataError, UsageError, shape_text
-from idxkit.parallel import spans
-from idxkit.staging import atomic, followed, staged, writing
-from idxkit.streams import (
+from idxkit.base.arrays import Array, exactly, raw_bytes, smallest_integer
+from idxkit.base.parallel import spans
+from idxkit.base.staging import atomic, followed, staged, writing
+from idxkit.base.streams import (
     CHUNK,
     PathLike,
     Source,
@@ -40,6 +39,7 @@ from idxkit.streams import (
     open_stream,
     reading,
 )
+from idxkit.errors import DataError, UsageError, shape_text
 
 TYPES = {0x08: "uint8", 0x09: "int8", 0x0B: "int16", 0x0C: "int32", 0x0D: "float32", 0x0E: "float64"}
 CODES = {name: code for code, name in TYPES.items()}

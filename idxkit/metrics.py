@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.dataset import Dataset, class_name
+from idxkit.dataset.units import model_blocks
 from idxkit.errors import DataError, list_text, shape_text
-from idxkit.features import model_blocks
-from idxkit.model import Model
+from idxkit.models.model import Model
 
 CALIBRATION_BINS = 15
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from zlib import crc32
 
+from idxkit.base.staging import Stage, followed, settle, staged, writing
+from idxkit.base.streams import PathLike
 from idxkit.errors import OutputError
-from idxkit.staging import Stage, followed, settle, staged, writing
-from idxkit.streams import PathLike
 
 
 def _fingerprint(path: Path) -> str:

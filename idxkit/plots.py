@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.dataset import Dataset
-from idxkit.features import as_pictures
+from idxkit.dataset.units import as_pictures
 from idxkit.metrics import Evaluation
 from idxkit.outputs import Output
 

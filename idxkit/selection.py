@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from idxkit.arrays import Array, smallest_integer
+from idxkit.base.arrays import Array, smallest_integer
 from idxkit.dataset import Dataset, class_name
+from idxkit.dataset.rows import JoinedRows
 from idxkit.errors import DataError, UsageError, list_text, shape_text
-from idxkit.rows import JoinedRows
 
 
 def select(

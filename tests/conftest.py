@@ -8,11 +8,11 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import idxkit
-from idxkit import catalog
 from idxkit.cli import main
 from idxkit.images.framing import Framing
 from idxkit.images.handwriting import drawn_digits
-from tests.server import MirrorServer
+from idxkit.sources import catalog
+from tests.download.server import MirrorServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)

@@ -12,11 +12,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["idxkit"]):
-    import idxkit.describe
     import idxkit.formats.csv
     import idxkit.formats.idx_pair
+    import idxkit.sources.describe
+    import idxkit.sources.verify
     import idxkit.svm.loading
-    import idxkit.verify
 
 from tests.helpers import ROOT, TINY, write
 
@@ -24,8 +24,8 @@ from tests.helpers import ROOT, TINY, write
 def read_idx(path):
     with suppress(idxkit.IdxkitError):
         idxkit.read(path)
-    idxkit.verify.verify(path)
-    idxkit.describe.describe(path)
+    idxkit.sources.verify.verify(path)
+    idxkit.sources.describe.describe(path)
 
 
 def read_model(path):

@@ -16,10 +16,10 @@ import pytest
 from PIL import Image
 
 import idxkit
-from idxkit import catalog
 from idxkit.cli import main
+from idxkit.sources import catalog
+from tests.download.test_download import idx_bytes, pack, sha
 from tests.helpers import ROOT, SAMPLE, TINY, python, run, write
-from tests.test_download import idx_bytes, pack, sha
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

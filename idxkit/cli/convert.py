@@ -23,9 +23,10 @@ def _convert(
     as_json: bool,
     **others: Any,
 ) -> None:
-    from idxkit import catalog, destinations, formats, selection
+    from idxkit import destinations, formats, selection
     from idxkit.outputs import Output
-    from idxkit.sources import load, split_name
+    from idxkit.sources import catalog
+    from idxkit.sources.loading import load, split_name
 
     entry = catalog.entry(dataset)
     choice = {key: others.pop(key) for key in ("classes", "shuffle", "seed", "skip", "limit")}

@@ -27,9 +27,9 @@ def demo(ctx: click.Context, dataset: str, data_dir: str | None, as_json: bool) 
     """
     import tempfile
 
-    from idxkit import catalog
     from idxkit.images.handwriting import sample_picture
-    from idxkit.sources import is_on_disk
+    from idxkit.sources import catalog
+    from idxkit.sources.loading import is_on_disk
 
     entry, group = catalog.entry(dataset), ctx.find_root()
     found = is_on_disk(entry, data_dir) and not entry.embedded

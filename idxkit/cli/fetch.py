@@ -7,8 +7,8 @@ from idxkit.cli.printing import progress, remark, result, table
 
 
 def _list(data_dir: str | None, as_json: bool) -> None:
-    from idxkit import catalog
-    from idxkit.sources import is_on_disk
+    from idxkit.sources import catalog
+    from idxkit.sources.loading import is_on_disk
 
     known = [
         {
@@ -63,8 +63,8 @@ def download(
         return _list(data_dir, as_json)
     if source and mirrors:
         raise click.UsageError("--from and --mirror cannot go together.")
-    from idxkit import catalog
     from idxkit import download as library
+    from idxkit.sources import catalog
 
     entry = catalog.entry(name or dataset)
     with progress("Downloading") as update:

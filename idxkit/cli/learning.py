@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from idxkit.cli.printing import remark, remark_on
 
 if TYPE_CHECKING:
-    from idxkit.experiment import Experiment
+    from idxkit.models.experiment import Experiment
 
 
 def announced_plan(train_source: str | None, test_source: str | None, shown: bool = True, **how: Any) -> "Experiment":
-    from idxkit.experiment import plan
+    from idxkit.models.experiment import plan
 
     experiment = plan(train_source, test_source, **how)
     for verb, data in (("Training", experiment.train), ("Testing", experiment.test)) if shown else ():

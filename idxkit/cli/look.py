@@ -22,7 +22,7 @@ def info(source: str, as_json: bool, **how: Any) -> None:
     Example:
       idxkit info test
     """
-    from idxkit.describe import describe
+    from idxkit.sources.describe import describe
 
     facts = describe(source, **how)
     magic = f" (magic {facts['magic']})" if facts["magic"] else ""
@@ -53,8 +53,8 @@ def verify(sources: tuple[str, ...], repair: bool, output: str | None, force: bo
     """
     from pathlib import Path
 
-    from idxkit import verify as library
     from idxkit.outputs import Output
+    from idxkit.sources import verify as library
 
     if repair or output:
         if not (repair and output and len(sources) == 1):
@@ -113,9 +113,9 @@ def show(
       idxkit show train --per-class -o classes.png
     """
     from idxkit.dataset import class_name
-    from idxkit.features import as_pictures
+    from idxkit.dataset.units import as_pictures
     from idxkit.selection import first_of_each_class
-    from idxkit.sources import load
+    from idxkit.sources.loading import load
 
     data = load(source, **how)
     remark_on(data)

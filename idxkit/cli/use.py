@@ -11,12 +11,12 @@ from idxkit.cli import options
 from idxkit.cli.printing import printable, remark, remark_on, report, result
 
 if TYPE_CHECKING:
-    from idxkit.answers import Prediction
-    from idxkit.model import Model
+    from idxkit.models.model import Model
+    from idxkit.predict.answers import Prediction
 
 
 def _model(path: str | None, dataset: str, data_dir: str | None) -> "Model":
-    from idxkit.model_files import load_model
+    from idxkit.predict.model_files import load_model
 
     model = load_model(path, dataset, data_dir)
     remark(f"Using {model.name}")
@@ -38,7 +38,7 @@ def evaluate(source: str, model_path: str | None, plots: str | None, force: bool
       idxkit evaluate test --plots figures
     """
     from idxkit import metrics
-    from idxkit.sources import load
+    from idxkit.sources.loading import load
 
     figures = options.plot_output(plots, force)
     model = _model(model_path, how["dataset"], how["data_dir"])
@@ -145,8 +145,8 @@ def predict(
     if explain:
         predictions = [_explain(model, paths[0], explain, force, prep == "plain", multi)]
     if output:
-        from idxkit.answers import write_submission
         from idxkit.outputs import Output
+        from idxkit.predict.answers import write_submission
 
         with Output(output, force, inputs=map(Path, [*paths, model.name])).file() as new:
             rows = write_submission(predictions, new)
@@ -176,8 +176,8 @@ def export(
       idxkit export -o digits.onnx
     """
     from idxkit import nn
-    from idxkit.model_files import trained_last
     from idxkit.outputs import Output
+    from idxkit.predict.model_files import trained_last
 
     path = network or model_path or trained_last(dataset, data_dir, ["pt"])
     if path is None:

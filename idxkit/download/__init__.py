@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from idxkit import catalog, idx
+from idxkit import idx
+from idxkit.base.staging import settle, writing
+from idxkit.base.streams import PathLike, open_stream
 from idxkit.download.local import import_files
 from idxkit.download.wanted import Wanted, has_checksum, wanted_files
 from idxkit.errors import DataError, DownloadError
-from idxkit.sources import embedded_split
-from idxkit.staging import settle, writing
-from idxkit.streams import PathLike, open_stream
+from idxkit.sources import catalog
+from idxkit.sources.loading import embedded_split
 
 Progress = Callable[[str, int, int], None]  # a file's name, the bytes it has, and its size
 TIMEOUT = 15.0

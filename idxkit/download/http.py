@@ -10,10 +10,11 @@ from typing import Self
 import requests
 import urllib3
 
-from idxkit import __version__, catalog
+from idxkit import __version__
+from idxkit.base.streams import GZIP, looks_like, reading
 from idxkit.download.wanted import has_checksum
 from idxkit.errors import DataError, DownloadError, UsageError
-from idxkit.streams import GZIP, looks_like, reading
+from idxkit.sources import catalog
 
 ROUNDS = 3
 PAUSE = 0.5  # seconds, times the number of the round

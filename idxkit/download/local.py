@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from idxkit import catalog
+from idxkit.base.streams import ZIP, Source, check_expansion, open_stream, reading
 from idxkit.download.wanted import Wanted, has_checksum
 from idxkit.errors import DataError, list_text
 from idxkit.formats.labels import spelling_key
-from idxkit.streams import ZIP, Source, check_expansion, open_stream, reading
+from idxkit.sources import catalog
 
 MAX_DEPTH = 5
 _ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.gz|tar\.xz)", re.IGNORECASE)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idxkit import catalog, idx
+from idxkit import idx
+from idxkit.base.staging import staged
+from idxkit.base.streams import CHUNK, Stream, open_stream, reading
 from idxkit.errors import DataError
-from idxkit.sources import read_mapping
-from idxkit.staging import staged
-from idxkit.streams import CHUNK, Stream, open_stream, reading
+from idxkit.sources import catalog
+from idxkit.sources.loading import read_mapping
 
 MAX_MAPPING_BYTES = 1 << 20
 

@@ -5,12 +5,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from idxkit.base.staging import together
+from idxkit.base.streams import NPY, PARQUET, ZIP, PathLike, file_inside, looks_like, open_stream
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, UsageError
 from idxkit.formats.options import ReadOptions
 from idxkit.outputs import Output, as_output
-from idxkit.staging import together
-from idxkit.streams import NPY, PARQUET, ZIP, PathLike, file_inside, looks_like, open_stream
 
 MODULES = {"idx": "idx_pair", "csv": "csv", "npz": "npz", "images": "pictures", "parquet": "parquet"}
 PICTURE_SUFFIXES = frozenset(

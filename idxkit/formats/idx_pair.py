@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from idxkit import idx
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.streams import create, file_inside, open_stream
 from idxkit.dataset import Dataset
+from idxkit.dataset.rows import IN_MEMORY, FileRows, Rows, SpooledRows
 from idxkit.errors import DataError
 from idxkit.formats import sidecar
 from idxkit.formats.labels import assemble
 from idxkit.formats.options import ReadOptions
 from idxkit.outputs import Output
-from idxkit.rows import IN_MEMORY, FileRows, Rows, SpooledRows
-from idxkit.streams import create, file_inside, open_stream
 
 TYPE_WORDS = dict(zip(idx.CODES, ["ubyte", "byte", "short", "int", "float", "double"], strict=True))
 

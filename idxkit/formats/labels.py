@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from idxkit import idx
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.streams import NPY, ZIP, open_stream
 from idxkit.dataset import Dataset, square_shape
+from idxkit.dataset.rows import MappedRows, Rows
 from idxkit.errors import DataError, shape_text
 from idxkit.formats.options import ReadOptions
-from idxkit.rows import MappedRows, Rows
-from idxkit.streams import NPY, ZIP, open_stream
 
 _IMAGES = re.compile(r"images|imgs|patterns|image", re.IGNORECASE)
 _LABELS = re.compile(r"labels?", re.IGNORECASE)

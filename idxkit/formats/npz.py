@@ -13,18 +13,18 @@ import numpy as np
 from isal import isal_zlib
 from numpy.lib import format as npy
 
-from idxkit.arrays import Array, raw_bytes
+from idxkit.base.arrays import Array, raw_bytes
+from idxkit.base.parallel import spans
+from idxkit.base.streams import CHUNK, NPY, Stream, check_expansion, open_stream, reading
 from idxkit.dataset import Dataset
+from idxkit.dataset.rows import IN_MEMORY, FileRows, Rows, SpooledRows
 from idxkit.errors import DataError, UsageError, list_text, shape_text
 from idxkit.formats import sidecar
 from idxkit.formats.labels import assemble
 from idxkit.formats.options import ReadOptions
 from idxkit.formats.zip_writer import write_zip
 from idxkit.outputs import Output
-from idxkit.parallel import spans
-from idxkit.rows import IN_MEMORY, FileRows, Rows, SpooledRows
 from idxkit.selection import renumbered
-from idxkit.streams import CHUNK, NPY, Stream, check_expansion, open_stream, reading
 
 # Images and labels keys: ours, Keras, MedMNIST, np.savez(images, labels) and the usual x, y.
 _SPLITS = ("train", "test", "val")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from idxkit.streams import PathLike
+from idxkit.base.streams import PathLike
 
 
 class ReadOptions(NamedTuple):

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.streams import check_expansion, reading
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, list_text, require
-from idxkit.formats.csv_layout import LABEL_NAMES
+from idxkit.formats.csv.layout import LABEL_NAMES
 from idxkit.formats.labels import assemble
 from idxkit.formats.options import ReadOptions
-from idxkit.formats.pixels import PictureDecoder, png_blocks
+from idxkit.formats.pictures.pixels import PictureDecoder, png_blocks
 from idxkit.outputs import Output
-from idxkit.streams import check_expansion, reading
 
 require("pyarrow", "parquet")
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from idxkit.base.staging import Stage
+from idxkit.base.streams import reading
 from idxkit.dataset import MAX_NAMED_LABEL, Dataset
 from idxkit.errors import DataError
-from idxkit.staging import Stage
-from idxkit.streams import reading
 
 VERSION = 1
 MAX_BYTES = 64 << 20

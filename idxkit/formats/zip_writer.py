@@ -6,7 +6,7 @@ from typing import IO
 
 from isal import isal_zlib
 
-from idxkit.parallel import ordered_map
+from idxkit.base.parallel import ordered_map
 
 _ZIP64 = 45  # the format version; 64-bit sizes are always written, as np.savez does
 _JANUARY_1980 = 0x21

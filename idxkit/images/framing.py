@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from idxkit.arrays import Array
-from idxkit.features import raw_floats
+from idxkit.base.arrays import Array
+from idxkit.dataset.units import raw_floats
 
 KINDS = ("strokes", "object", "whole")
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.images.ink import Ink, quantile
 from idxkit.images.morphology import Pieces, dilate, erode, find_pieces
 

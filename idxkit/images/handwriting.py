@@ -7,7 +7,7 @@ a point given twice makes a corner, and ";" lifts the pen.
 import numpy as np
 from PIL import Image, ImageDraw
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.images.framing import Framing, crop, place
 
 STYLES = {

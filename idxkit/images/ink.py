@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageFilter
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.images.morphology import close, dilate, erode, find_pieces
 
 FAINTEST = 7  # grey levels between ink and paper

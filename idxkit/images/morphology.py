@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 
 
 def _slide(values: Array, radius: int, pick: np.ufunc) -> Array:

@@ -8,9 +8,9 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.streams import PathLike, looks_like, reading
 from idxkit.errors import DataError, shape_text
-from idxkit.streams import PathLike, looks_like, reading
 
 PictureSource = PathLike | bytes | IO[bytes] | Image.Image | Array
 MAX_PIXELS = 130_000_000

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.streams import name_of, reading
 from idxkit.errors import UsageError
 from idxkit.images.framing import Framing, extents, mass_centre, place
 from idxkit.images.opening import PictureSource, decode, open_picture, stored_pixels
 from idxkit.images.subject import ROW_VIEW, Decoded, Steps, at_stroke_width, border, find_object, find_writing
-from idxkit.streams import name_of, reading
 
 DECODED_SIDE = 400
 

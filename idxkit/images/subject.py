@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.errors import BlankPicture
 from idxkit.images.framing import Framing, crop, extents, fit, stroke_width
 from idxkit.images.glyphs import Glyph, find_glyphs

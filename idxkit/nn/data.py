@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.utils.data import Dataset as BaseDataset
 from torch.utils.data._utils.collate import default_collate_fn_map
 
+from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
+from idxkit.dataset.rows import IN_MEMORY
 from idxkit.nn.network import channels_first
-from idxkit.rows import IN_MEMORY
-from idxkit.sources import load
-from idxkit.streams import PathLike
+from idxkit.sources.loading import load
 
 
 class _Sample(tuple[Tensor, Tensor]):

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import torch
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import spans
+from idxkit.base.streams import PathLike, check_expansion, reading
+from idxkit.dataset.units import raw_floats
 from idxkit.errors import DataError
-from idxkit.features import raw_floats
-from idxkit.model import Model, ModelInfo, check_version
+from idxkit.models.model import Model, ModelInfo, check_version
 from idxkit.nn.network import Network
 from idxkit.nn.recipes import Augmentation, Conv, Recipe
 from idxkit.outputs import Output, as_output
-from idxkit.parallel import spans
-from idxkit.streams import PathLike, check_expansion, reading
 
 VERSION = 1
 History = list[dict[str, float]]  # epoch, loss and accuracy; at an epoch's end also those on validation rows

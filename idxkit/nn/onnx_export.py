@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
+from idxkit.base.streams import PathLike
 from idxkit.errors import DataError, require
-from idxkit.model import Model
+from idxkit.models.model import Model
+from idxkit.models.onnx_model import INFO_KEY, VERSION, VERSION_KEY
 from idxkit.nn.model import NetworkModel
-from idxkit.onnx_model import INFO_KEY, VERSION, VERSION_KEY
 from idxkit.outputs import Output, as_output
-from idxkit.streams import PathLike
 
 
 def export(model: Model, path: PathLike | Output) -> None:

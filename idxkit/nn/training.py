@@ -12,11 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from idxkit.arrays import Array, raw_bytes
+from idxkit.base.arrays import Array, raw_bytes
+from idxkit.base.parallel import spans
+from idxkit.base.streams import PathLike, reading
 from idxkit.dataset import Dataset
+from idxkit.dataset.units import UNIT, fit_scaling, model_input
 from idxkit.errors import DataError, UsageError
-from idxkit.features import UNIT, fit_scaling, model_input
-from idxkit.model import ModelInfo
+from idxkit.models.model import ModelInfo
 from idxkit.nn.augment import augment
 from idxkit.nn.devices import Place, training_place
 from idxkit.nn.model import History, NetworkModel, cpu_weights, read_tensors, recipe_json, write_tensors
@@ -24,9 +26,7 @@ from idxkit.nn.network import Network
 from idxkit.nn.optimizer import Optimizer
 from idxkit.nn.recipes import GENTLE, PRESETS, Recipe
 from idxkit.outputs import Output
-from idxkit.parallel import spans
 from idxkit.selection import held_out
-from idxkit.streams import PathLike, reading
 
 Report = Callable[[float, dict[str, float]], None]  # the share done, and the newest entry of the history
 CHUNK_VALUES = 1 << 20  # batches are gathered, augmented and scaled this many pixels at a time

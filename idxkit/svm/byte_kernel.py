@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from idxkit.arrays import Array
-from idxkit.parallel import ordered_map, spans
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import ordered_map, spans
 from idxkit.svm.kernel import BLOCK_VALUES, Kernel, exponential
 
 STEPS = (1, 1 / 256, 1 / 255)  # the usual sizes of one grey level

@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
 from idxkit.errors import DataError, UsageError
 from idxkit.svm.solver import CACHE_MB, fit_machines
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from idxkit.arrays import Array
-from idxkit.parallel import ordered_map, spans
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import ordered_map, spans
 
 FLOOR = -40.0  # smaller kernel values would turn into denormals, which are slow
 FLOAT32_REACH = 200  # gamma times a squared length; beyond it, float32 loses too many digits in subtracting

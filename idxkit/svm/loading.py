@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import spans
+from idxkit.base.streams import reading
 from idxkit.dataset import Dataset, class_name
+from idxkit.dataset.units import RAW_FLOATS_ABOVE, UNIT, as_pictures, in_units
 from idxkit.errors import DataError
-from idxkit.features import RAW_FLOATS_ABOVE, UNIT, as_pictures, in_units
 from idxkit.images.framing import measure_framing
-from idxkit.model import ModelInfo
-from idxkit.parallel import spans
-from idxkit.streams import reading
+from idxkit.models.model import ModelInfo
 from idxkit.svm.byte_kernel import as_bytes
 from idxkit.svm.machine import BLOCK_ROWS, Machine
 from idxkit.svm.model import SvmModel

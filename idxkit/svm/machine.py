@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from idxkit.arrays import Array
-from idxkit.parallel import cores, ordered_map, spans
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import cores, ordered_map, spans
 from idxkit.svm import byte_kernel
 from idxkit.svm.kernel import Kernel, fits_float32
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from idxkit.arrays import Array
-from idxkit.features import UNIT
-from idxkit.model import Model, ModelInfo, check_version
+from idxkit.base.arrays import Array
+from idxkit.base.streams import PathLike
+from idxkit.dataset.units import UNIT
+from idxkit.models.model import Model, ModelInfo, check_version
 from idxkit.outputs import Output, as_output
-from idxkit.streams import PathLike
 from idxkit.svm.machine import Machine
 from idxkit.svm.strokes import StrokeFeatures
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idxkit.arrays import Array
-from idxkit.parallel import ordered_map, spans
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import ordered_map, spans
 
 
 def _blur_onto_grid(length: int, cells: int, blur: float) -> Array:

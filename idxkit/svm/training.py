@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.parallel import ordered_map
 from idxkit.dataset import Dataset
+from idxkit.dataset.units import model_input
 from idxkit.errors import DataError
-from idxkit.features import model_input
-from idxkit.model import ModelInfo
-from idxkit.parallel import ordered_map
+from idxkit.models.model import ModelInfo
 from idxkit.selection import held_out
 from idxkit.svm import presets
 from idxkit.svm.kernel import moments

@@ -14,9 +14,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from idxkit.arrays import Array
+from idxkit.base.arrays import Array
+from idxkit.base.streams import ALLOWANCE, open_stream
 from idxkit.errors import DataError
-from idxkit.streams import ALLOWANCE, open_stream
 
 _KNOWN = {
     "idxkit.svm.model.SvmModel": "ours",

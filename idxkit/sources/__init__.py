@@ -1,0 +1,1 @@
+"""The known datasets, and finding, describing and verifying a source."""

@@ -1,0 +1,98 @@
+"""The known datasets, read from catalog.toml, and where their files live."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from idxkit.base.streams import PathLike
+from idxkit.errors import UsageError
+
+SPLIT_ALIASES = {"test": "t10k"}
+
+
+class Remote(NamedTuple):
+    """A file as the mirrors serve it."""
+
+    name: str
+    size: int
+    checksum: str  # "algorithm:digest"
+    content: str | None = None  # SHA-256 of the unpacked file, where one is known
+
+
+class Split(NamedTuple):
+    rows: int
+    images: str  # names of the unpacked files
+    labels: str
+    optional: bool = False  # downloaded only on request
+
+
+class Entry(NamedTuple):
+    name: str
+    title: str
+    licence: str
+    citation: str
+    splits: Mapping[str, Split]
+    files: Sequence[Remote] = ()
+    mirrors: Sequence[str] = ()  # in the order to try; a file's name is added to each
+    shape: Sequence[int] = (28, 28)
+    class_names: Sequence[str] | None = None
+    mapping: str | None = None  # a file of "label codepoint" lines that names the classes
+    label_columns: Sequence[str] = ()  # if an image has several labels; the first is its class
+    archive: str | None = None  # one download that holds every file; its path in the data dir
+    embedded: bool = False  # comes with scikit-learn
+    transposed: bool = False
+    mirror_safe: bool = False  # a mirrored image keeps its class
+    latin_digits: bool = False
+
+    def remote(self, unpacked_name: str) -> Remote | None:
+        return next((file for file in self.files if file.name.rpartition(".")[0] == unpacked_name), None)
+
+    def folder(self, data_dir: PathLike | None = None) -> Path:
+        """`<data dir>/<name>`; a data dir that is itself the dataset's folder is taken as such."""
+        root = Path(data_dir or os.environ.get("IDXKIT_DATA") or "data").expanduser()
+        itself = root.name == self.name and not (root / self.name).exists() and any(root.glob("*-images*"))
+        return root if itself else root / self.name
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    nested = {
+        key: _merged(base[key], changes[key]) for key in base.keys() & changes.keys() if isinstance(base[key], dict)
+    }
+    return base | changes | nested
+
+
+def _entry(name: str, facts: dict[str, Any]) -> Entry:
+    def named(table: dict[str, Any]) -> dict[str, Any]:
+        return {key: value.replace("{name}", name) if isinstance(value, str) else value for key, value in table.items()}
+
+    facts = named(facts) | {
+        "splits": {key: Split(**named(split)) for key, split in facts["splits"].items()},
+        "files": [Remote(key, **file) for key, file in facts.get("files", {}).items()],
+    }
+    return Entry(name, **facts)
+
+
+@cache
+def entries() -> dict[str, Entry]:
+    tables = tomllib.loads(Path(__file__).with_name("catalog.toml").read_text("utf-8"))
+    return {name: _entry(name, _merged(tables.get(table.pop("like", ""), {}), table)) for name, table in tables.items()}
+
+
+def entry(name: str) -> Entry:
+    key = name.lower().replace("_", "-")
+    if key not in entries():
+        raise UsageError(f"there is no dataset {name!r}. Choose one of {', '.join(entries())}.")
+    return entries()[key]
+
+
+def known_contents() -> dict[str, str]:
+    """What each known SHA-256 of an unpacked file is."""
+    return {
+        file.content: f"{known.name} {file.name.rpartition('.')[0]}"
+        for known in entries().values()
+        for file in known.files
+        if file.content
+    }

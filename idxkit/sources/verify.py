@@ -1,0 +1,123 @@
+"""Checking files, naming the likely cause of a fault, and rewriting a wrong count."""
+
+import hashlib
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from idxkit import formats, idx
+from idxkit.base.streams import CHUNK, PathLike, create, file_inside, open_stream
+from idxkit.errors import DataError, shape_text
+from idxkit.formats.labels import spelling_key
+from idxkit.outputs import Output, as_output
+from idxkit.sources import catalog
+from idxkit.sources.describe import is_lone_idx
+from idxkit.sources.loading import load, required_file, split_name
+
+
+class Finding(NamedTuple):
+    path: str
+    ok: bool
+    message: str
+
+
+def _measure(path: Path) -> tuple[idx.Header, int, str]:
+    """The header, the number of bytes after it, and the SHA-256 of the unpacked file."""
+    with open_stream(path) as stream:
+        header = idx.parse_header(stream)
+        digest = hashlib.sha256(header.pack())
+        while block := stream.read(CHUNK):
+            digest.update(block)
+        return header, stream.position - header.offset, digest.hexdigest()
+
+
+def _true_count(header: idx.Header, actual: int) -> int | None:
+    item = math.prod(header.shape[1:]) * header.dtype.itemsize
+    return actual // item if header.shape and item and actual % item == 0 else None
+
+
+def _is_byte_swapped(header: idx.Header, actual: int) -> bool:
+    swapped = [int.from_bytes(size.to_bytes(4), "little") for size in header.shape]
+    return math.prod(swapped) * header.dtype.itemsize == actual
+
+
+def _cause(header: idx.Header, actual: int) -> str:
+    count = _true_count(header, actual)
+    if _is_byte_swapped(header, actual):
+        return "Its sizes were written little-endian; make the program that wrote it pack with '>'."
+    if count is None:
+        return "It was probably cut short or added to in copying; copy it again."
+    repair = f"`idxkit verify FILE --repair -o NEW` rewrites the count as {count:,}"
+    if len(header.shape) == 3 and header.nbytes and actual / header.nbytes in (2, 3, 4):
+        return (
+            f"Either it holds {actual // header.nbytes} colour channels under a 3-D header, which should then be "
+            f"{shape_text((*header.shape, actual // header.nbytes))}, or its count is wrong and {repair}."
+        )
+    lost = " If it was cut short instead, copy it again." * (actual < header.nbytes)
+    return f"That is {count:,} whole items, so the count is probably wrong: {repair}.{lost}"
+
+
+def _expected_content(path: Path, entry: catalog.Entry) -> str | None:
+    return next((file.content for file in entry.files if spelling_key(file.name) == spelling_key(path.name)), None)
+
+
+def _check_idx(path: Path, entry: catalog.Entry | None) -> Finding:
+    header, actual, content = _measure(path)
+    if actual != header.nbytes:
+        raise DataError(f"{path}: its header declares {header}, but {actual:,} follow. {_cause(header, actual)}")
+    known = catalog.known_contents().get(content)
+    if entry and (expected := _expected_content(path, entry)) and content != expected:
+        cause = f"it is {known}" if known else "it is damaged or altered"
+        raise DataError(
+            f"{path}: does not match the checksum of {entry.name}; {cause}. Run `idxkit download {entry.name}`."
+        )
+    return Finding(
+        str(path), True, f"{header}; " + (f"checksum matches {known}" if known else "matches no known checksum")
+    )
+
+
+def verify(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any) -> list[Finding]:
+    """Check each IDX file's structure and checksum, then that images and labels load together."""
+    entry, path = catalog.entry(dataset), file_inside(Path(source))
+    findings: list[Finding] = []
+
+    def failed(name: PathLike, error: DataError) -> None:
+        findings.append(Finding(str(name), False, str(error).removeprefix(f"{name}: ")))
+
+    try:
+        if split := split_name(source, entry):
+            names = entry.splits[split].images, entry.splits[split].labels
+            files = [required_file(entry, entry.folder(data_dir), name) for name in names if not entry.embedded]
+        else:
+            files = [path] if path.is_file() and formats.detect(path) == "idx" else []
+        for file in files:
+            try:
+                findings.append(_check_idx(file, entry if split else catalog.entries().get(file.resolve().parent.name)))
+            except DataError as error:
+                failed(file, error)
+        if all(finding.ok for finding in findings) and (split or not is_lone_idx(path)):
+            data = load(source, dataset, data_dir, **options)
+            labelled = "no labels" if data.labels is None else "a label for each"
+            findings.append(
+                Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}")
+            )
+    except DataError as error:
+        failed(source, error)
+    return findings
+
+
+def repair(path: PathLike, target: PathLike | Output) -> idx.Header:
+    """Copy an IDX file with its count set to the number of whole items that it holds."""
+    header, actual, _ = _measure(Path(path))
+    count = _true_count(header, actual)
+    if count is None or (actual != header.nbytes and _is_byte_swapped(header, actual)):
+        raise DataError(
+            f"{path}: declares {header} and holds {actual:,}, which no count mends. {_cause(header, actual)}"
+        )
+    header = header._replace(shape=(count, *header.shape[1:]))
+    with open_stream(path) as stream, as_output(target).file() as new, create(new) as file:
+        idx.parse_header(stream)
+        file.write(header.pack())
+        while block := stream.read(CHUNK):
+            file.write(block)
+    return header

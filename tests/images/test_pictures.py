@@ -1,0 +1,282 @@
+"""Users' own pictures. These are drawn here, and read by the bundled model."""
+
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image, ImageDraw, ImageOps
+from scipy import ndimage
+
+import idxkit
+from idxkit import IdxkitError, prepare_image
+from idxkit.errors import BlankPicture
+from idxkit.images import handwriting, morphology
+from idxkit.images.framing import Framing, extents, mass_centre, measure_framing, stroke_width
+from idxkit.images.prepare import prepare
+from idxkit.predict.model_files import BUNDLED
+from tests.helpers import SAMPLE, noise, write
+
+DIGITS = range(10)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return idxkit.load_model("bundled")
+
+
+def ink(digit, size=(400, 300), height=150, pen=8, at=(0.5, 0.5)):
+    """A digit as a mask, white on black."""
+    mask = Image.new("L", size)
+    draw = ImageDraw.Draw(mask)
+    for stroke in handwriting._strokes(handwriting.STYLES[digit][0]):
+        points = [tuple(point) for point in (stroke - [3.2, 5]) * height / 10 + np.multiply(size, at)]
+        draw.line(points, 255, pen, "curve")
+    return mask
+
+
+def on_paper(mask, pen=(30, 30, 40), paper=(225, 222, 210), lines=None, light=1.0, grain=0):
+    page = Image.new("RGB", mask.size, paper)
+    if lines:
+        lines(ImageDraw.Draw(page), *mask.size)
+    page.paste(pen, mask=mask)
+    pixels = np.asarray(page) * np.asarray(light)[..., None]
+    pixels += np.random.default_rng(0).normal(0, grain, pixels.shape[:2])[..., None]
+    return Image.fromarray(np.clip(pixels, 0, 255).astype(np.uint8))
+
+
+def encoded(picture, format="PNG", **options):
+    picture.save(buffer := io.BytesIO(), format, **options)
+    return buffer.getvalue()
+
+
+def ruled(draw, width, height, colour=(130, 150, 200), slope=12, step=45):
+    for y in range(-20, height + 20, step):
+        draw.line([(0, y), (width, y + slope)], colour, 2)
+
+
+def squared(draw, width, height):
+    ruled(draw, width, height, slope=0, step=30)
+    for x in range(7, width, 30):
+        draw.line([(x, 0), (x, height)], (130, 150, 200), 2)
+
+
+def specks(draw, width, height):
+    for x, y in np.random.default_rng(1).random((25, 2)) * [width, height]:
+        draw.circle((x, y), 2, "black")
+
+
+def table_around(draw, width, height):
+    draw.rectangle([0, 0, width, height], (70, 50, 30))
+    draw.polygon([(70, 20), (340, 35), (325, 285), (55, 270)], (225, 222, 210))
+
+
+def with_alpha(mask, colour):
+    picture = Image.new("RGBA", mask.size, colour)
+    picture.putalpha(mask)
+    return picture
+
+
+def sideways(mask):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return encoded(on_paper(mask).transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif)
+
+
+def cropped(mask):
+    return ImageOps.invert(mask.crop(mask.getbbox()))
+
+
+def broken(mask):
+    return Image.fromarray(np.asarray(mask) * (np.arange(300) % 40 > 4)[:, None].astype(np.uint8))
+
+
+SHADOW = np.where(np.add.outer(np.arange(300), np.arange(400)) > 340, 0.5, 1) * np.linspace(0.7, 1, 400)
+SCENES = {
+    "dark on light": lambda d: ImageOps.invert(ink(d)),
+    "light on dark": ink,
+    "chalk": lambda d: on_paper(ink(d), (220, 225, 220), (40, 90, 70), light=SHADOW, grain=4),
+    "yellow pen": lambda d: on_paper(ink(d), (255, 235, 0), (255, 255, 255)),
+    "blue on yellow": lambda d: on_paper(ink(d), (0, 0, 255), (255, 255, 0)),
+    "shadow and grain": lambda d: on_paper(ink(d), light=SHADOW, grain=8),
+    "pencil": lambda d: on_paper(ink(d, pen=3), (185, 185, 180), grain=3),
+    "ruled": lambda d: on_paper(ink(d), lines=ruled, grain=3),
+    "dark rules": lambda d: on_paper(ink(d), lines=lambda *page: ruled(*page, (40, 40, 40), 0, 70)),
+    "squared": lambda d: on_paper(ink(d, pen=4), (40, 50, 140), lines=squared, grain=3),
+    "specks": lambda d: on_paper(ink(d), lines=specks),
+    "frame": lambda d: on_paper(
+        ink(d), lines=lambda draw, w, h: draw.rectangle([0, 0, w - 1, h - 1], None, "black", 6)
+    ),
+    "box": lambda d: on_paper(ink(d), lines=lambda draw, w, h: draw.rectangle([90, 30, 310, 270], None, "black", 5)),
+    "scanner edge": lambda d: on_paper(ink(d), lines=lambda draw, w, h: draw.rectangle([0, 0, 14, h], "black")),
+    "paper on a table": lambda d: on_paper(ink(d, height=110, pen=5), lines=table_around, grain=3),
+    "tiny, off-centre": lambda d: encoded(ImageOps.invert(ink(d, (3000, 2000), 60, 5, (0.85, 0.2))), "JPEG"),
+    "hairline": lambda d: encoded(ImageOps.invert(ink(d, (2000, 1500), 900, 3)), "JPEG"),
+    "very thick": lambda d: ImageOps.invert(ink(d, height=220, pen=46)),
+    "tight crop": lambda d: cropped(ink(d, pen=16)),
+    "in pieces": lambda d: broken(ink(d)),
+    "black in alpha": lambda d: with_alpha(ink(d), "black"),
+    "white in alpha": lambda d: with_alpha(ink(d), "white"),
+    "palette": lambda d: encoded(ink(d).convert("P"), "GIF", transparency=0),
+    "1-bit": lambda d: ink(d).convert("1"),
+    "16-bit": lambda d: encoded(Image.fromarray(60000 - np.asarray(ink(d), np.uint16) * 200)),
+    "cmyk": lambda d: encoded(on_paper(ink(d)).convert("CMYK"), "JPEG"),
+    "float array": lambda d: np.asarray(ink(d)) / 255,
+    "exif": lambda d: sideways(ink(d)),
+    "wrong suffix": lambda d: write("a.jpg", encoded(ink(d), "WEBP")),
+}
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_every_digit_is_read(model, scene):
+    images = np.array([prepare_image(SCENES[scene](digit)) for digit in DIGITS])
+    assert model.predict(images).tolist() == list(DIGITS)
+    clean = np.array([prepare_image(ink(digit)) for digit in DIGITS])
+    assert np.abs(images / 255 - clean / 255).mean() < 0.07
+
+
+@pytest.mark.parametrize("pen", [1, 8, 40])
+def test_the_result_is_framed_as_mnist(pen):
+    image = prepare_image(ink(3, height=200, pen=pen, at=(0.3, 0.5)))
+    starts, stops = extents(image > 0)
+    assert (image.shape, image.dtype, (stops - starts).max()) == ((28, 28), np.uint8, 20)
+    assert np.abs(mass_centre(image) - 14).max() <= 0.5
+    assert 1.8 < stroke_width(image / 255) < 3.2
+
+
+@pytest.mark.parametrize("margin", [0, 50])
+def test_a_narrow_one_stays_narrow(model, margin):
+    image = prepare_image(
+        np.pad(
+            np.pad(np.zeros((200, 10), np.uint8), [(0, 0), (15, 15)], constant_values=255), margin, constant_values=255
+        )
+    )
+    assert (image.any(axis=0).sum() <= 5, model.predict(image).tolist()) == (True, [1])
+
+
+def test_a_picture_that_is_already_a_digit_is_unchanged(drawn):
+    for image in drawn.images[:50]:
+        for same in (image, ~image, image.ravel(), image[None], encoded(Image.fromarray(image).convert("RGB"))):
+            np.testing.assert_array_equal(prepare_image(same), image)
+
+
+def test_plain_is_exactly_four_steps():
+    expected = ImageOps.invert(Image.open(SAMPLE).convert("L")).resize((28, 28))
+    np.testing.assert_array_equal(prepare_image(SAMPLE, plain=True), expected)
+
+
+EMPTY = Image.new("L", (400, 300))
+BLANKS = {
+    "white": lambda: ImageOps.invert(EMPTY),
+    "black 28": lambda: np.zeros((28, 28)),
+    "one pixel": lambda: Image.new("L", (1, 1)),
+    "transparent": lambda: with_alpha(EMPTY, "red"),
+    "grain": lambda: encoded(on_paper(EMPTY, grain=8), "JPEG"),
+    "shadow": lambda: on_paper(EMPTY, light=SHADOW, grain=3),
+    "ruled": lambda: on_paper(EMPTY, lines=ruled, grain=3),
+    "squared": lambda: on_paper(EMPTY, lines=squared),
+    "specks": lambda: on_paper(EMPTY, lines=specks),
+    "frame": lambda: on_paper(EMPTY, lines=lambda draw, w, h: draw.rectangle([0, 0, w - 1, h - 1], None, "black", 6)),
+    "scanner edge": lambda: on_paper(EMPTY, lines=lambda draw, w, h: draw.rectangle([0, 0, 14, h], "black")),
+    "paper on a table": lambda: on_paper(EMPTY, lines=table_around, grain=3),
+}
+
+
+@pytest.mark.parametrize("kind", BLANKS)
+def test_a_blank_page_gets_no_digit(kind):
+    with pytest.raises(BlankPicture):
+        prepare_image(BLANKS[kind]())
+
+
+@given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=40)))
+def test_any_pixels_give_a_digit_or_a_message(pixels):
+    try:
+        assert prepare_image(Image.fromarray(pixels)).any()
+    except BlankPicture as error:
+        assert "blank" in str(error)
+
+
+@pytest.mark.parametrize("side", [12_000, 60_000])
+def test_a_huge_picture_is_refused_before_decoding(side):
+    small = encoded(EMPTY)
+    header = b"IHDR" + struct.pack(">2I", side, side) + small[24:29]
+    with pytest.raises(IdxkitError, match="limit of 130,000,000 pixels"):
+        prepare_image(small[:12] + header + zlib.crc32(header).to_bytes(4) + small[33:])
+
+
+def test_other_models_get_their_own_framing():
+    digits = measure_framing(idxkit.load("train", "digits").images)
+    (small,) = prepare(SCENES["shadow and grain"](7), digits, "a").images
+    assert (small.shape, small.max(), small.any(axis=1).all()) == ((8, 8), 16, True)
+    shirt = np.full((200, 300), 250, np.uint8)
+    shirt[20:120, 50:120] = np.linspace(20, 150, 70)
+    (solid,) = prepare(shirt, Framing(kind="object", box=28, by_mass=False), "a").images
+    assert solid[:, 4:24].all() and not solid[:, :4].any() and solid[14, 5] > 2 * solid[14, 22] - 30
+    photos = noise(50, 16, 16, 3)
+    np.testing.assert_array_equal(prepare(photos[0], measure_framing(photos), "a").images, photos[:1])
+
+
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=16)))
+def test_morphology_agrees_with_scipy(mask):
+    pieces, (labels, count) = morphology.find_pieces(mask), ndimage.label(mask, np.ones((3, 3)))
+    np.testing.assert_array_equal(pieces.labels + 1, labels)
+    assert pieces.boxes.tolist() == [[r.start, c.start, r.stop, c.stop] for r, c in ndimage.find_objects(labels, count)]
+    np.testing.assert_array_equal(morphology.dilate(mask, 2, 3), ndimage.maximum_filter(mask, (5, 7), mode="nearest"))
+
+
+def row_of(digits, height=120):
+    masks = [
+        ink(d, (900, 300), height, height // 15, (0.5 + (place - 2) * height / 900, 0.5))
+        for place, d in enumerate(digits)
+    ]
+    on_paper(Image.fromarray(np.max(masks, axis=0)), grain=3).save("row.png")
+
+
+@pytest.mark.parametrize("height", [30, 120])
+def test_a_row_is_read_left_to_right(cli, height):
+    row_of([5, 1, 0, 7, 4], height)
+    (row,) = cli.json("predict", "row.png", "--multi")
+    centres = [(digit["box"][0] + digit["box"][2]) / 2 for digit in row["digits"]]
+    assert row["label"] == "51074"
+    np.testing.assert_allclose(centres, 450 + np.arange(-2, 3) * height, atol=height / 4)
+
+
+def test_several_digits_without_multi_are_flagged(cli):
+    row_of([1, 0])
+    result = cli("predict", "row.png")
+    assert "--multi" in result.stderr and result.stdout.endswith("doubtful\n")
+
+
+def test_predict_goes_on_past_bad_pictures(cli):
+    write("in/10.png", encoded(ink(4))), write("in/9.png", encoded(ink(2))), write("in/.DS_Store", "x")
+    write("blank.png", encoded(EMPTY)), write("cut.png", encoded(ink(1))[:200]), write("page.jpg", "<html>")
+    paths = ["blank.png", "in", "cut.png", "-", "page.jpg", "missing.png"]
+    answers = cli.json("predict", *paths, status=1, stdin=encoded(ink(8)))
+    assert [answer["label"] for answer in answers] == [None, 2, 4, None, 8, None, None]
+    assert all(answer["path"] in answer["error"] for answer in answers if answer["label"] is None)
+    assert sum(answers[1]["probabilities"].values()) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("folder", ["here", "there"])
+def test_many_pictures_in_processes_keep_their_order(cli, monkeypatch, folder):
+    monkeypatch.setattr("idxkit.predict.LONG_JOB_SECONDS", 0)
+    for number in range(25):
+        write(f"{folder}/{number}.png", encoded(ink(number % 10)))
+    assert [answer["label"] for answer in cli.json("predict", folder)] == [number % 10 for number in range(25)]
+
+
+def test_predict_lines_and_explain(cli):
+    write("data/test.bmp", SAMPLE.read_bytes())
+    result = cli("predict", "test.bmp", "--top", 2, "--explain", "steps.png")
+    path, label, confidence, first, _ = result.stdout.rstrip("\n").split("\t")
+    assert (Path(path), label, first) == (Path("data/test.bmp"), "7", f"7={confidence}")
+    assert "bundled" in result.stderr and Image.open("steps.png").width > 1000
+    assert "never overwritten" in cli.error("predict", "steps.png", "--explain", "steps.png", "--force")
+
+
+def test_the_bundled_model_is_small():
+    assert BUNDLED.stat().st_size < 1_000_000

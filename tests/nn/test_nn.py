@@ -1,0 +1,225 @@
+import json
+import os
+import pickle
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import idxkit
+from idxkit import Dataset, IdxkitError, nn
+from idxkit.dataset.units import fit_scaling
+from tests.fixtures.make import RECIPE, interrupt_at
+from tests.helpers import ROOT, noise, python
+
+torch = pytest.importorskip("torch")
+
+from idxkit.nn import training  # noqa: E402
+from idxkit.nn.augment import augment  # noqa: E402
+from idxkit.nn.devices import Place  # noqa: E402
+from idxkit.nn.optimizer import Optimizer  # noqa: E402
+
+RANDOM = nn.PRESETS["fast"].adapted(
+    epochs=3.5, dropout=0.2, validation=0.1, augmentation=nn.Augmentation(rotate=9, elastic=0.02)
+)
+
+
+def same_weights(one, other):
+    return all(map(torch.equal, one.network.state_dict().values(), other.network.state_dict().values()))
+
+
+@pytest.mark.parametrize("preset", nn.PRESETS)
+def test_every_preset_learns(drawn, preset):
+    epochs = 30 if preset == "deep-mlp" else 5
+    model = nn.train(drawn[:400], nn.PRESETS[preset].adapted(epochs=epochs, batch_size=40))
+    assert model.score(drawn.images[1300:], drawn.labels[1300:]) > 0.55
+
+
+@pytest.mark.parametrize(
+    ("preset", "weights"), [("linear", 7850), ("mlp", 52650), ("deep-mlp", 575050), ("cnn", 28938)]
+)
+def test_classic_networks_have_their_textbook_size(drawn, preset, weights):
+    model = nn.train(drawn[:100], nn.PRESETS[preset].adapted(epochs=0.1))
+    assert sum(weight.numel() for weight in model.network.parameters()) == weights
+
+
+def test_our_adam_steps_as_torchs():
+    ours, theirs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
+    theirs.load_state_dict(ours.state_dict())
+    optimizer, reference = (
+        Optimizer(ours, nn.PRESETS["linear"], 5, torch.float32),
+        torch.optim.Adam(theirs.parameters(), 0.01),
+    )
+    for step in range(5):
+        reference.zero_grad()
+        for layer in (ours, theirs):
+            layer(torch.arange(3.0) + step).square().sum().backward()
+        optimizer.step(step)
+        reference.step()
+    torch.testing.assert_close(ours.weight, theirs.weight)
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (5, 40), (32, 32, 3), (150, 140), (784,)])
+def test_the_shape_comes_from_the_data(shape):
+    images, labels = noise(40, *shape) // 2, np.arange(40) % 2 * 5
+    images[labels == 5] += 120
+    model = nn.train(Dataset(images, labels), nn.PRESETS["fast"]._replace(min_steps=40))
+    assert model.score(images, labels) == 1
+
+
+def test_float32_is_used_without_bfloat16_hardware(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    assert Place(torch.device("cpu"), 0, 1).fast_dtype == torch.float32
+
+
+def test_the_seed_decides_the_weights_and_the_callers_generator_is_left_alone(drawn):
+    state = torch.get_rng_state()
+    first, again, other = (nn.train(drawn[:300], RANDOM, seed=seed) for seed in (1, 1, 2))
+    assert same_weights(first, again) and not same_weights(first, other)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_resume_ends_where_an_unbroken_run_does(drawn, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        nn.train(drawn[:600], RANDOM, checkpoint="c", report=interrupt_at(0.7))
+    assert torch.load("c", weights_only=True)["step"] == 4
+    with pytest.raises(IdxkitError, match="differs in seed"):
+        nn.train(drawn[:600], RANDOM, seed=1, checkpoint="c", resume=True)
+    shares = []
+    resumed = nn.train(drawn[:600], RANDOM, checkpoint="c", resume=True, report=lambda share, _: shares.append(share))
+    whole = nn.train(drawn[:600], RANDOM)
+    assert same_weights(resumed, whole) and resumed.history == whole.history and shares[0] > 0.7
+
+
+def test_a_stored_checkpoint_still_resumes():
+    stored, shares = ROOT / "tests" / "fixtures" / "v1", []
+    data, checkpoint = idxkit.load(stored / "data.csv"), shutil.copy(stored / "network.pt.checkpoint", ".")
+    model = nn.train(data, RECIPE, checkpoint=checkpoint, resume=True, report=lambda share, _: shares.append(share))
+    assert shares[0] > 0.6
+    assert np.mean(model.predict(data.images) == np.load(stored / "answers.npz")["network.pt"].argmax(axis=1)) > 0.9
+
+
+def test_a_nan_loss_stops_with_a_message(cli, small_mnist):
+    assert "NaN" in cli.error("train", "--preset", "mlp", "--lr", "1e30", "--epochs", 3)
+    assert not list(small_mnist.glob("*.pt"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "scaler"), [("min-max", "MinMaxScaler"), ("standard", "StandardScaler"), ("robust", "RobustScaler")]
+)
+def test_scalings_match_scikit_learns(drawn, kind, scaler):
+    from sklearn import preprocessing
+
+    x = drawn.images[:200].reshape(200, -1)
+    offset, divisor = fit_scaling(kind, x)
+    np.testing.assert_allclose((x - offset) / divisor, getattr(preprocessing, scaler)().fit_transform(x), atol=1e-3)
+
+
+def test_scaling_is_fitted_on_training_rows_only():
+    images = np.arange(40, dtype=np.uint8).repeat(4).reshape(40, 2, 2) ** 3
+    recipe = nn.PRESETS["mlp"].adapted(epochs=1, scaling="standard", validation=0.5)
+    kept = images[~training.held_out(np.arange(40) % 2, 0.5)]
+    np.testing.assert_allclose(
+        nn.train(Dataset(images, np.arange(40) % 2), recipe).network.offset, kept.mean(axis=0), 1e-5
+    )
+
+
+@pytest.mark.parametrize("change", nn.Augmentation._fields)
+def test_each_augmentation_changes_images_and_keeps_the_paper(drawn, change):
+    images = 255 - torch.from_numpy(drawn.images[:32]).float()
+    amount = {"rotate": 20, "shear": 20, "thickness": 1}.get(change, 0.1)
+    changed = augment(images, nn.Augmentation(**{change: amount}))
+    assert 1 < (changed - images).abs().mean() < 50
+    assert changed[:, 0, 0].min() > 254
+
+
+def test_onnx_answers_as_torch_does_and_names_no_paths(cli, small_mnist, drawn):
+    cli(
+        "train",
+        "--epochs",
+        3,
+        "--scaling",
+        "standard",
+        "--augment",
+        "flip,shift=0.1",
+        "--hidden",
+        "32,16",
+        "--plots",
+        "figures",
+    )
+    path = cli.json("export")["path"]
+    network, exported = (idxkit.load_model(name) for name in (small_mnist / "mnist.pt", path))
+    np.testing.assert_allclose(
+        exported.predict_proba(drawn.images[:99]), network.predict_proba(drawn.images[:99]), atol=1e-4
+    )
+    assert exported.info == network.info
+    assert b".py" not in Path(path).read_bytes().replace(b"pytorch", b"")[:3000]
+    assert {path.name for path in Path("figures").glob("[!.]*")} == {
+        "confusion.png",
+        "curves.png",
+        "mistakes.png",
+        "predictions.png",
+    }
+
+
+def test_a_checkpoint_from_a_gpu_loads_on_the_cpu(drawn, monkeypatch):
+    model = nn.train(drawn[:100], nn.PRESETS["linear"].adapted(epochs=1))
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
+        model.save("m.pt")
+    assert b"cuda:0" in Path("m.pt").read_bytes()
+    np.testing.assert_array_equal(idxkit.load_model("m.pt").predict(drawn.images), model.predict(drawn.images))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
+def test_two_processes_under_torchrun_match_one(small_mnist, cli):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    arguments = ["train", "--preset", "mlp", "--epochs", "2", "--device", "cpu", "--json"]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    done = subprocess.run(
+        [*launcher, "-m", "idxkit", *arguments], capture_output=True, text=True, timeout=300, env=environment
+    )
+    assert done.returncode == 0, done.stderr
+    cli(*arguments, "-o", "alone.pt")
+    both, alone = idxkit.load_model(json.loads(done.stdout)["model"]), idxkit.load_model("alone.pt")
+    torch.testing.assert_close(both.network.state_dict(), alone.network.state_dict(), atol=2e-3, rtol=0)
+
+
+def test_the_torch_dataset(small_mnist, drawn):
+    data = nn.TorchDataset("train")
+    images, labels = next(iter(torch.utils.data.DataLoader(data, 64)))
+    np.testing.assert_allclose(images[:, 0], drawn.images[:64] / 255, atol=1e-7)
+    assert (labels.tolist(), labels.dtype) == (drawn.labels[:64].tolist(), torch.int64)
+    assert (data[-1][0].shape, int(data[-1][1])) == ((1, 28, 28), drawn.labels[599])
+    subset = torch.utils.data.Subset(data, [5, 3])
+    assert (
+        next(iter(torch.utils.data.DataLoader(subset, 2, collate_fn=lambda batch: [int(y) for _, y in batch])))
+        == drawn.labels[[5, 3]].tolist()
+    )
+    assert len(pickle.dumps(data)) < 5000  # the file is opened again by its path
+    workers = torch.utils.data.DataLoader(data, 200, num_workers=1, multiprocessing_context="spawn")
+    assert torch.cat([labels for _, labels in workers]).tolist() == drawn.labels[:600].tolist()
+
+
+def test_a_script_without_a_main_guard_trains_silently_from_a_memmap(small_mnist):
+    code = (
+        "import multiprocessing, warnings, idxkit, torch; multiprocessing.set_start_method('spawn');"
+        "warnings.simplefilter('error'); read = lambda part: idxkit.memmap(f'data/mnist/train-{part}-ubyte');"
+        "print(idxkit.nn.train(idxkit.Dataset(read('images-idx3'), read('labels-idx1')), 'linear').shape)"
+    )
+    assert python(code) == "(28, 28)"
