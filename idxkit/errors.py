@@ -1,7 +1,10 @@
-"""The exception family. A message says which file, what happened and what to do."""
+"""The exception family. A message says which file, what happened and what to do.
+
+A message names a parameter as a Python caller types it, in backticks and with its equals sign:
+`labels=`, `prepare=True`, `label_column="first"`. The command line respells these as its options.
+"""
 
 from collections.abc import Iterable
-from importlib.util import find_spec
 
 
 class IdxkitError(Exception):
@@ -32,17 +35,12 @@ class MissingExtra(IdxkitError, ImportError):
     """An optional package is not installed."""
 
 
-def require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise MissingExtra(
-            f'this needs {module}, which is not installed. Run `pip install ".[{extra}]"` in your clone of idxkit.'
-        )
-
-
 def shape_text(shape: Iterable[int]) -> str:
     return " x ".join(map(str, shape)) or "one"
 
 
 def list_text(items: Iterable[object], most: int = 12) -> str:
     words = [str(item) for item in items]
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+    if len(words) > most:
+        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    return ", ".join(words)

@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
+from idxkit.base.extras import require
 from idxkit.cli import options
 from idxkit.cli.learning import announced_plan, shared_facts
 from idxkit.cli.printing import progress, remark, report, result
-from idxkit.errors import require
 from idxkit.nn.recipes import PRESETS, SCALINGS, Augmentation
 
 

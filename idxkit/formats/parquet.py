@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from idxkit.base.arrays import Array
+from idxkit.base.extras import require
 from idxkit.base.streams import check_expansion, reading
 from idxkit.dataset import Dataset
-from idxkit.errors import DataError, list_text, require
+from idxkit.errors import DataError, list_text
 from idxkit.formats.csv.layout import LABEL_NAMES
 from idxkit.formats.labels import assemble
 from idxkit.formats.options import ReadOptions

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from idxkit.errors import require
+from idxkit.base.extras import require
 from idxkit.nn.recipes import PRESETS, Augmentation, Recipe
 
 if TYPE_CHECKING:

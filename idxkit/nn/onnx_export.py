@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from idxkit.base.extras import require
 from idxkit.base.streams import PathLike
-from idxkit.errors import DataError, require
+from idxkit.errors import DataError
 from idxkit.models.model import Model
 from idxkit.models.onnx_model import INFO_KEY, VERSION, VERSION_KEY
 from idxkit.nn.model import NetworkModel

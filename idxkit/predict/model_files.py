@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from idxkit.base.extras import require
 from idxkit.base.streams import ZIP, PathLike, open_stream
-from idxkit.errors import DataError, require
+from idxkit.errors import DataError
 from idxkit.models.model import Model
 from idxkit.sources import catalog
 

@@ -7,8 +7,9 @@ import joblib
 import numpy as np
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
+from idxkit.base.extras import require
 from idxkit.dataset import Dataset
-from idxkit.errors import DataError, IdxkitError, require
+from idxkit.errors import DataError, IdxkitError
 from idxkit.selection import held_out
 from idxkit.svm.estimator import SVC
 from idxkit.svm.model import machine_input
