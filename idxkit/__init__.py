@@ -1,57 +1,14 @@
-"""Read, convert and learn from MNIST-family datasets. Every name loads on first use."""
+"""Read, convert and learn from MNIST-family datasets.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+    read, write, memmap, Writer    IDX files of any shape and type
+    load, save, Dataset            images with their labels, in any format
+    svm, nn, load_model            training, and saved models
+    prepare_image                  your own picture as an MNIST digit
 
-if TYPE_CHECKING:
-    from idxkit import nn, svm
-    from idxkit.dataset import Dataset
-    from idxkit.errors import IdxkitError
-    from idxkit.formats import save
-    from idxkit.idx import Writer, memmap, read, read_header, write
-    from idxkit.images.prepare import prepare_image
-    from idxkit.predict.model_files import load_model
-    from idxkit.sources.loading import load
+Each name loads what it needs on first use; __init__.pyi lists them.
+"""
+
+import lazy_loader
 
 __version__ = "0.1.0"
-__all__ = [
-    "Dataset",
-    "IdxkitError",
-    "Writer",
-    "load",
-    "load_model",
-    "memmap",
-    "nn",
-    "prepare_image",
-    "read",
-    "read_header",
-    "save",
-    "svm",
-    "write",
-]
-
-_HOMES = {
-    "Dataset": "dataset",
-    "IdxkitError": "errors",
-    "Writer": "idx",
-    "load": "sources.loading",
-    "load_model": "predict.model_files",
-    "memmap": "idx",
-    "prepare_image": "images.prepare",
-    "read": "idx",
-    "read_header": "idx",
-    "save": "formats",
-    "write": "idx",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"idxkit.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"idxkit.{name}")
-    raise AttributeError(f"module 'idxkit' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,7 +15,7 @@ import os
 import shutil
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Literal, NamedTuple, Self
@@ -24,14 +24,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from idxkit.base.arrays import Array, exactly, raw_bytes, smallest_integer
+from idxkit.base.limits import MAX_UNPACKED
 from idxkit.base.parallel import spans
-from idxkit.base.staging import atomic, followed, staged, writing
+from idxkit.base.staging import Changes, atomic, followed, writing
 from idxkit.base.streams import (
     CHUNK,
     PathLike,
     Source,
     Stream,
-    check_expansion,
     create,
     file_inside,
     looks_like,
@@ -39,13 +39,14 @@ from idxkit.base.streams import (
     open_stream,
     reading,
 )
-from idxkit.errors import DataError, UsageError, shape_text
+from idxkit.base.suffixes import PACKED
+from idxkit.base.workfolder import PREFIX
+from idxkit.errors import DataError, OutputError, UsageError, shape_text
 
 TYPES = {0x08: "uint8", 0x09: "int8", 0x0B: "int16", 0x0C: "int32", 0x0D: "float32", 0x0E: "float64"}
 CODES = {name: code for code, name in TYPES.items()}
 MAX_SIZE = 2**32 - 1
 MAX_DIMENSIONS = 64  # numpy's limit
-MAX_STREAM_BYTES = 64 << 30
 
 
 class Header(NamedTuple):
@@ -132,13 +133,11 @@ def checked_header(stream: Stream) -> Header:
     elif header.nbytes > CHUNK:
         if (actual := len(stream.peek(CHUNK // 16))) < CHUNK // 16:
             check_length(stream.name, header, actual)
-        if header.nbytes > MAX_STREAM_BYTES:
+        if header.nbytes > (limit := stream.limit or MAX_UNPACKED):
             raise DataError(
                 f"{stream.name}: declares {header}; the limit for a compressed file or a stream is "
-                f"{MAX_STREAM_BYTES:,}. If it is sound, unpack it to a file first."
+                f"{limit:,}. If it is sound, unpack it to a file first."
             )
-        if stream.packed and stream.packed.size:
-            check_expansion(f"{stream.name}, declared {header}", stream.packed.size, header.nbytes)
     return header
 
 
@@ -170,19 +169,58 @@ def body_blocks(stream: Stream, header: Header) -> Iterator[Array]:
 
 
 def read_header(source: Source) -> Header:
-    """The type and shape that an IDX file declares."""
+    """The `dtype` and `shape` that an IDX file declares, without reading its values.
+
+    Examples
+    --------
+    >>> idxkit.read_header("data/mnist/t10k-images-idx3-ubyte").shape
+    (10000, 28, 28)
+    """
     with open_stream(source) as stream:
         return parse_header(stream)
 
 
 def read(source: Source) -> Array:
-    """A writable array in native byte order, from a path or binary file: plain, gzip or xz."""
+    """Read an IDX file.
+
+    Parameters
+    ----------
+    source : path or binary file
+        Plain, gzip or xz, whatever its name.
+
+    Returns
+    -------
+    ndarray
+        Writable, and in native byte order.
+
+    Examples
+    --------
+    >>> idxkit.read("data/mnist/t10k-labels-idx1-ubyte.gz")[:3]
+    array([7, 2, 1], dtype=uint8)
+    """
     with open_stream(source) as stream:
         return read_body(stream, checked_header(stream))
 
 
 def memmap(path: PathLike, mode: Literal["r", "r+", "c"] = "r") -> Array:
-    """The values of an unpacked file without a copy. Multi-byte types stay big-endian."""
+    """Map an unpacked IDX file, so that only the values that are used are read.
+
+    Parameters
+    ----------
+    path : path
+    mode : "r", "r+" or "c"
+        Read only; write through to the file; or keep changes in memory.
+
+    Returns
+    -------
+    ndarray
+        Types of more than one byte stay big-endian.
+
+    Examples
+    --------
+    >>> idxkit.memmap("data/mnist/train-images-idx3-ubyte")[[5, 59999]].shape
+    (2, 28, 28)
+    """
     if mode not in ("r", "r+", "c"):
         raise UsageError(f"{path}: mode must be 'r', 'r+' or 'c', not {mode!r}. Use Writer to create a file.")
     with open_stream(path) as stream:
@@ -213,7 +251,20 @@ def write_values(file: IO[bytes], values: Array, dtype: np.dtype[Any], name: obj
 
 
 def write(target: Source, array: ArrayLike) -> None:
-    """Write an array to a path (compressed if it ends in .gz or .xz) or to a binary file."""
+    """Write an array as IDX. An existing file is replaced, but only once the new one is whole.
+
+    Parameters
+    ----------
+    target : path or binary file
+        A path that ends in .gz or .xz is compressed.
+    array : array_like
+        A type that IDX lacks, such as int64, is stored in the smallest type that holds every value.
+        A value that none holds is refused.
+
+    Examples
+    --------
+    >>> idxkit.write("labels.idx", [5, 0, 4])
+    """
     values, name = np.asarray(array), name_of(target)
     header = Header(storage_type(values), values.shape)
     with ExitStack() as stack:
@@ -225,11 +276,37 @@ def write(target: Source, array: ArrayLike) -> None:
         write_values(target, values, header.dtype, name)
 
 
-class Writer:
-    """Write blocks of items, of one dtype, without knowing their number in advance.
+def _version(path: Path) -> tuple[int, int, int] | None:
+    """Changes when the file is edited or replaced."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
-    The file appears, or gains the new items, on `close` or at the end of the `with` block.
-    `dtype` defaults to uint8, or to the file's when appending; `item_shape` to the first block's.
+
+class Writer:
+    """Write an IDX file in blocks, without knowing the number of items in advance.
+
+    The file appears, or gains the new items, on `close` or at the end of the `with` block. After an
+    error in that block it is as it was.
+
+    Parameters
+    ----------
+    path : path
+        Compressed if it ends in .gz or .xz.
+    dtype : optional
+        One of IDX's six types. The default is uint8, or the file's own when appending.
+    item_shape : tuple of int, optional
+        The default is that of the first block's items.
+    append : bool
+        Keep the items that the file has. It is copied first, so keep one Writer open for many blocks.
+        A second Writer that appends to the same file waits a moment for the first to close, and is then refused.
+
+    Examples
+    --------
+    >>> with idxkit.Writer("images.idx") as writer:
+    ...     for block in blocks:
+    ...         writer.write(block)
     """
 
     def __init__(
@@ -240,17 +317,28 @@ class Writer:
         append: bool = False,
     ) -> None:
         self.path = followed(path)
-        self.dtype = np.dtype(np.dtype("uint8" if dtype is None else dtype).name)
+        self.dtype = np.dtype("uint8" if dtype is None else dtype).newbyteorder("=")
         self.item_shape = None if item_shape is None else tuple(item_shape)
         self.count = 0
         if self.dtype.name not in CODES:
             raise UsageError(f"{path}: IDX has no {self.dtype} type. Choose one of {', '.join(CODES)}.")
-        with ExitStack() as stack:
-            self._stage = stack.enter_context(staged(self.path))
-            self._file = stack.enter_context(open(self._stage.work / "plain", "wb"))
-            if append and self.path.exists():
-                self._copy_existing(dtype_declared=dtype is not None)
-            self._cleanup = stack.pop_all()
+        self._append, self._changes = append, Changes()
+        with writing(self.path), ExitStack() as cleanup:
+            cleanup.callback(self._changes.discard)
+            self._new = self._changes.stage(self.path, durable=append)
+            self._file = open(self._new, "wb")  # noqa: SIM115
+            cleanup.callback(self._abandon_file)
+            if append:
+                self._changes.claim()
+                self._place = self.path.absolute()  # the working folder may change before `close`
+                self._copied = _version(self._place)
+                if self._copied:
+                    self._copy_existing(dtype_declared=dtype is not None)
+            self._cleanup = cleanup.pop_all()
+
+    def _abandon_file(self) -> None:
+        with suppress(OSError):  # what it could not flush is no longer wanted
+            self._file.close()
 
     def _copy_existing(self, dtype_declared: bool) -> None:
         with open_stream(self.path) as stream:
@@ -266,7 +354,7 @@ class Writer:
         return Header(self.dtype, (self.count, *(self.item_shape or ())))
 
     def write(self, block: ArrayLike) -> None:
-        """Add a block of items, or one item if `item_shape` is known."""
+        """Add a block of items, or one item if `item_shape` is known. Values that do not fit `dtype` are refused."""
         values = np.asarray(block)
         if self._file.closed:
             raise UsageError(f"{self.path}: this Writer is closed. Open another with append=True.")
@@ -284,19 +372,29 @@ class Writer:
         self.count += len(values)
 
     def close(self) -> None:
+        """Put the file in place."""
         if self._file.closed:
             return
-        with self._cleanup:
+        with self._cleanup, writing(self.path):
             self._file.truncate(self._header().offset + self._header().nbytes)
             self._file.seek(0)
             self._file.write(self._header().pack())
             self._file.close()
-            plain, final = Path(self._file.name), self._stage.path(self.path.name)
-            if final.suffix.lower() in (".gz", ".xz"):
-                with open(plain, "rb") as source, create(final) as packed:
-                    shutil.copyfileobj(source, packed, CHUNK)
-            else:
-                plain.rename(final)
+            if self.path.suffix.lower() in PACKED:
+                self._pack()
+            if self._append and _version(self._place) != self._copied:
+                raise OutputError(
+                    f"{self.path}: was changed by another program while this Writer was open, so the new items "
+                    "were not added. Append them again."
+                )
+            self._changes.commit()
+
+    def _pack(self) -> None:
+        # Under a second name for now, since the claim on the file lasts only while the first is there.
+        packed_path = self._new.with_name(PREFIX + self._new.suffix)
+        with open(self._new, "rb") as plain, create(packed_path) as packed:
+            shutil.copyfileobj(plain, packed, CHUNK)
+        packed_path.replace(self._new)
 
     def __enter__(self) -> Self:
         return self
@@ -306,5 +404,5 @@ class Writer:
     ) -> None:
         if kind is None:
             self.close()
-        else:  # discard the stage, and let the caller's own error through unchanged
-            self._cleanup.__exit__(GeneratorExit, GeneratorExit(), None)
+        else:
+            self._cleanup.close()

@@ -62,7 +62,7 @@ def check_shape(model: Model, data: Dataset) -> None:
     if not model.fits(data.image_shape):
         raise DataError(
             f"{model.name}: this model takes {shape_text(model.shape)} images, but {data.name} holds "
-            f"{shape_text(data.image_shape)}. Train one for them with --train, or choose another with --model."
+            f"{shape_text(data.image_shape)}. Train one for them, or choose another `model=`."
         )
 
 
@@ -88,7 +88,7 @@ def evaluate(model: Model, data: Dataset, strict: bool = True) -> Evaluation:
     if unknown and (strict or len(unknown) == len(texts)):
         raise DataError(
             f"{model.name}: this model knows the classes {list_text(model.class_names)}, but {data.name} has "
-            f"{list_text(unknown)}. Choose another with --model or --dataset."
+            f"{list_text(unknown)}. Choose another `model=` or `dataset=`."
         )
     names = model.class_names + unknown
     labels, chances = classify_dataset(model, data)

@@ -1,4 +1,4 @@
-"""Figures, as PNG files."""
+"""Figures of images, scores and training."""
 
 import math
 import warnings
@@ -11,20 +11,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from idxkit.base import suffixes
 from idxkit.base.arrays import Array
+from idxkit.base.staging import atomic, changing
+from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
 from idxkit.dataset.units import as_pictures
 from idxkit.metrics import Evaluation
-from idxkit.outputs import Output
+from idxkit.selection import Example
 
 SAMPLES = 40
 RESULT_FILES = ("confusion.png", "predictions.png", "mistakes.png", "curves.png")
 _PLAIN_TEXT: dict[str, Any] = {"parse_math": False}  # class names are users' text, and may hold "$"
 
 
-def save(figure: Figure, path: Path) -> None:
-    with warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
-        figure.savefig(path, format="png", dpi=110)
+def save(figure: Figure, path: PathLike) -> None:
+    """In the format that the suffix names, or as PNG if it names none."""
+    suffixes.FIGURE.check_name(path)
+    suffix = Path(path).suffix.lower()
+    format = suffix[1:] if suffix in suffixes.FIGURE.suffixes else "png"
+    with atomic(path) as file, warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
+        figure.savefig(file, format=format, dpi=110)
 
 
 def _show(axes: Axes, image: Any) -> None:
@@ -49,6 +56,11 @@ def grid(images: Array, captions: Sequence[str], title: str = "", wrong: Sequenc
             caption, fontsize=8, color="crimson" if place < len(wrong) and wrong[place] else "black", **_PLAIN_TEXT
         )
     return figure
+
+
+def example_grid(examples: Sequence[Example]) -> Figure:
+    captions = [f"{(example.name or '')[:14]}\nrow {example.row}" for example in examples]
+    return grid(np.array([example.image for example in examples]), captions)
 
 
 def confusion(result: Evaluation) -> Figure:
@@ -87,10 +99,8 @@ def _answers(data: Dataset, result: Evaluation, rows: Array, title: str) -> Figu
     return grid(data[rows].images, list(map(caption, rows)), title, (result.truth != result.answers)[rows].tolist())
 
 
-def write_results(
-    output: Output, data: Dataset, result: Evaluation, history: Sequence[Mapping[str, float]] = ()
-) -> None:
-    """RESULT_FILES, beside `output`. The curves need a network's history."""
+def write_results(folder: Path, data: Dataset, result: Evaluation, history: Sequence[Mapping[str, float]] = ()) -> None:
+    """RESULT_FILES, in `folder`. The curves need a network's history."""
     mistakes = np.flatnonzero(result.truth != result.answers)
     if result.confidence is not None:
         mistakes = mistakes[np.argsort(-result.confidence[mistakes], kind="stable")]
@@ -100,11 +110,13 @@ def write_results(
         _answers(data, result, spread, "Predictions"),
         _answers(data, result, mistakes[:SAMPLES], "The most confident mistakes" if len(mistakes) else "No mistakes"),
     ]
-    with output.stage(RESULT_FILES) as stage:
-        for name, figure in zip(RESULT_FILES, figures + ([curves(history)] if history else []), strict=False):
-            save(figure, stage.path(name))
-        if not history:
-            stage.remove(RESULT_FILES[-1])
+    if history:
+        figures.append(curves(history))
+    with changing(folder) as changes:
+        for name, figure in zip(RESULT_FILES, figures, strict=False):
+            save(figure, folder / name)
+        for name in RESULT_FILES[len(figures) :]:  # an earlier model's curves would pass for this one's
+            changes.remove(folder / name)
 
 
 def explanation(steps: Mapping[str, Any], probabilities: Mapping[str, float] | None, title: str) -> Figure:

@@ -1,12 +1,14 @@
 """Choosing, splitting and joining the rows of datasets."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from idxkit.base.arrays import Array, smallest_integer
 from idxkit.dataset import Dataset, class_name
 from idxkit.dataset.rows import JoinedRows
+from idxkit.dataset.units import as_pictures
 from idxkit.errors import DataError, UsageError, list_text, shape_text
 
 
@@ -21,7 +23,7 @@ def select(
 ) -> Dataset:
     """Keep `classes` (numbers or names), shuffle, skip, then limit: in that order."""
     if classes:
-        labels = data.require_labels("--classes")
+        labels = data.require_labels("choosing classes")
         names = {class_name(label, data.class_names): label for label in data.class_counts()}
         known = {str(label): label for label in names.values()} | names
         if unknown := [text for text in map(str, classes) if text not in known]:
@@ -96,4 +98,18 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
 
 
 def first_of_each_class(data: Dataset) -> list[int]:
-    return list(map(int, np.unique(data.require_labels("--per-class"), return_index=True)[1]))
+    return list(map(int, np.unique(data.require_labels("showing each class"), return_index=True)[1]))
+
+
+class Example(NamedTuple):
+    row: int
+    name: str | None  # of its class
+    image: Array
+
+
+def examples(data: Dataset, rows: Sequence[int]) -> list[Example]:
+    """These rows, to look at."""
+    if (last := max(rows, default=0)) >= len(data):
+        raise DataError(f"{data.name}: has {len(data):,} rows, counted from 0, so there is no row {last}.")
+    names = [None if data.labels is None else class_name(int(data.labels[row]), data.class_names) for row in rows]
+    return list(map(Example, rows, names, as_pictures(data[list(rows)].images)))

@@ -12,20 +12,21 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["idxkit"]):
-    import idxkit.formats.csv
+    import idxkit.formats.csv.reader
     import idxkit.formats.idx_pair
     import idxkit.sources.describe
     import idxkit.sources.verify
     import idxkit.svm.loading
 
+from idxkit.sources.loading import Loader
 from tests.helpers import ROOT, TINY, write
 
 
 def read_idx(path):
     with suppress(idxkit.IdxkitError):
         idxkit.read(path)
-    idxkit.sources.verify.verify(path)
-    idxkit.sources.describe.describe(path)
+    idxkit.sources.verify.verify(path, Loader())
+    idxkit.sources.describe.describe(path, Loader())
 
 
 def read_model(path):

@@ -1,166 +1,285 @@
 """Outputs that appear whole or not at all.
 
-Files are written in a hidden folder beside their destination and renamed into place. The writer
-holds a lock there, which tells a dead run's leftovers from a live run's work. Several files cannot
-be renamed in one step, so a marker is set first: whoever finds it later finishes the renames.
+Everything is written under a temporary name, in a hidden folder beside its destination. A single file
+then takes one rename. For several, every old file is moved aside before any new one is put in place, so
+that no program finds a mixture; and if a rename fails, those before it are undone.
 """
 
+import errno
 import os
 import shutil
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from idxkit.base.streams import PathLike, create
-from idxkit.errors import OutputError
+from idxkit.base.workfolder import WorkFolder, is_there
+from idxkit.errors import OutputError, UsageError
 
-PREFIX = ".idxkit-tmp-"
-_WAITING: ContextVar[ExitStack | None] = ContextVar("waiting", default=None)
+RENAME_SECONDS = 1.0  # on Windows, virus scanners and indexers hold a file open for a moment
+CLAIM_SECONDS = 3.0
 
+Check = Callable[[Path], None]  # raises if this path may not be written or removed
 
-class Stage:
-    """Files that will land together in `folder`."""
-
-    def __init__(self, folder: Path, work: Path) -> None:
-        self.folder, self.work = folder, work
-
-    def path(self, name: str) -> Path:
-        """Where to write the file or folder that will become `folder / name`."""
-        target = self.folder / name
-        if target.exists() and not (target.is_file() or target.is_dir()):
-            raise OutputError(f"{target}: is a device or pipe, not a file. Choose another output path.")
-        return self.work / "new" / name
-
-    def remove(self, name: str) -> None:
-        (self.work / "drop" / name).touch()
-
-    def commit(self) -> None:
-        for new in (self.work / "new").iterdir():
-            target = self.folder / new.name
-            if target.exists():
-                if target.is_dir() != new.is_dir():
-                    kind = "a folder" if target.is_dir() else "a file"
-                    raise OutputError(f"{target}: is {kind}. Nothing was written. Choose another path.")
-                shutil.copymode(target, new)
-        (self.work / "ready").touch()
-        try:
-            self.finish()
-        except KeyboardInterrupt:
-            self.finish()
-            raise
-
-    def finish(self) -> None:
-        for stale in (self.work / "drop").iterdir():
-            (self.folder / stale.name).unlink(missing_ok=True)
-        for new in sorted((self.work / "new").iterdir()):
-            target = self.folder / new.name
-            if target.is_dir():
-                target.rename(self.work / "old" / new.name)
-            new.replace(target)
-        (self.work / "ready").unlink(missing_ok=True)
-
-
-def _lock(file: IO[bytes]) -> None:
-    # Windows needs no lock: a file that is open there cannot be renamed.
-    if sys.platform != "win32":
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-
-def _abandoned(work: Path) -> bool:
-    lock = work / "lock"
-    if not (work / "new").exists():  # its owner may be about to take the lock
-        return time.time() - work.stat().st_mtime > 60
-    try:
-        lock.replace(lock)
-        with open(lock, "ab") as file:
-            _lock(file)
-    except FileNotFoundError:
-        return True
-    except OSError:
-        return False
-    return True
-
-
-def settle(folder: Path) -> None:
-    """Finish or clear what killed runs left in `folder`."""
-    for work in folder.glob(PREFIX + "*"):
-        with suppress(OSError):
-            if not work.is_symlink() and _abandoned(work):
-                if (work / "ready").exists():
-                    Stage(folder, work).finish()
-                shutil.rmtree(work)
+_ADVICE = {
+    errno.ENOSPC: "Free some space, or choose another place.",
+    errno.EDQUOT: "Free some space, or choose another place.",
+    errno.EFBIG: "Choose a place that takes larger files.",
+    errno.EEXIST: "A file stands where its folder should be; choose another path.",
+    errno.ENOTDIR: "A file stands where its folder should be; choose another path.",
+    errno.ENAMETOOLONG: "Choose a shorter name.",
+}
+_USUAL_ADVICE = "Close any program that is using it, or choose a place that you can write to."
 
 
 @contextmanager
 def writing(name: object) -> Iterator[None]:
+    """Report a failure of the file system as one OutputError."""
     try:
         yield
-    except BrokenPipeError:
-        raise
     except OSError as error:
         raise OutputError(
-            f"{name}: cannot be written ({error.strerror or error}). Nothing was replaced. "
-            "Free some space, or choose a place that you can write to."
+            f"{name}: cannot be written ({error.strerror or error}), and was left as it was. "
+            f"{_ADVICE.get(error.errno or 0, _USUAL_ADVICE)}"
         ) from error
 
 
 def followed(path: PathLike) -> Path:
     """An output path with a final link, `.` or `..` resolved, so that it has a real parent and name."""
     path = Path(path)
-    return path.resolve() if path.is_symlink() or path.name in ("", "..") else path
+    if os.path.islink(path) or path.name in ("", ".."):
+        return Path(os.path.realpath(path))
+    return path
 
 
-@contextmanager
-def _staged(path: Path) -> Iterator[Stage]:
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        settle(path.parent)
-        work = path.parent / (PREFIX + os.urandom(6).hex())
-        work.mkdir(mode=0o777 if sys.platform == "win32" else 0o700)
+def _patiently(action: Callable[[], object], passing: type[OSError], seconds: float) -> None:
+    try:
+        action()
+    except passing:
+        import tenacity  # slow to import, so not before it is needed
+
+        tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(passing),
+            wait=tenacity.wait_random(0.01, 0.1),
+            stop=tenacity.stop_after_delay(seconds),
+            reraise=True,
+        )(action)
+
+
+def rename(source: Path, target: Path) -> None:
+    _patiently(lambda: os.replace(source, target), PermissionError, RENAME_SECONDS)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # a file system that cannot sync
+            raise
+    finally:
+        os.close(descriptor)
+
+
+class _Change(NamedTuple):
+    target: Path  # as the caller spelled it
+    work: WorkFolder
+    durable: bool = False
+
+    @property
+    def place(self) -> Path:
+        return self.work.folder / self.target.name
+
+    @property
+    def new(self) -> Path:
+        return self.work.new / self.target.name
+
+
+class _Move(NamedTuple):
+    source: Path
+    destination: Path
+    output: Path  # to name if it fails
+
+
+class Changes:
+    """Files to write and files to remove, which happen together. Stage an output's main file first:
+    it is the first to leave and the last to arrive, so it is never there without its companions.
+    """
+
+    def __init__(self, check: Check | None = None) -> None:
+        self._check = check
+        self._works: dict[Path, WorkFolder] = {}
+        self._staged: list[_Change] = []
+        self._removed: list[_Change] = []
+
+    @property
+    def written(self) -> list[Path]:
+        return [change.target for change in self._staged]
+
+    @property
+    def removed(self) -> list[Path]:
+        return [change.target for change in self._removed]
+
+    def _change(self, target: Path, durable: bool = False) -> _Change:
+        folder = Path(os.path.realpath(target.parent))
+        place = folder / target.name
+        for other in self._staged:
+            if place.is_relative_to(other.place) or other.place.is_relative_to(place):
+                raise UsageError(f"{target}: two outputs would share this path. Give each its own.")
+        if folder not in self._works:
+            self._works[folder] = WorkFolder.start(folder)
+        change = _Change(target, self._works[folder], durable)
+        if is_there(change.new):  # where letter case is ignored
+            raise UsageError(f"{target}: two outputs would share this path. Give each its own.")
+        if self._check:
+            self._check(target)
+        return change
+
+    def stage(self, target: Path, *, durable: bool = False) -> Path:
+        """Where to write the file or folder that will become `target`.
+
+        `durable` is for a file whose old content cannot be made again: the new one is on the disk
+        before it replaces the old, so that a power cut cannot lose both.
+        """
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            raise OutputError(f"{target}: is a device or pipe, not a file. Choose another output path.")
+        self._staged.append(self._change(target, durable))
+        return self._staged[-1].new
+
+    def remove(self, target: Path) -> None:
+        if is_there(target):
+            self._removed.append(self._change(target))
+
+    def claim(self) -> None:
+        """Keep other runs from replacing these files until the end. They must have been created."""
+        for work in self._works.values():
+            _patiently(work.claim, BlockingIOError, CLAIM_SECONDS)
+
+    def commit(self) -> None:
+        for change in self._staged:
+            with writing(change.target):
+                _prepare(change)
+        if len(self._staged) == 1 and not self._removed and not self._replaces_a_folder():
+            (change,) = self._staged
+            with writing(change.target):
+                rename(change.new, change.place)
+        elif self._works:
+            with writing((self.written + self.removed)[0]):
+                self.claim()
+                moves = self._moves()
+            self._move_all(moves)
+        for folder in {change.work.folder for change in self._staged if change.durable}:
+            with suppress(OSError):  # Windows cannot open a folder; either name is whole without this
+                _sync(folder, os.O_RDONLY)
+
+    def _replaces_a_folder(self) -> bool:
+        return any(os.path.isdir(change.place) for change in self._staged)
+
+    def _moves(self) -> list[_Move]:
+        first = (self.written + self.removed)[0]
+        moves = []
+        for change in self._staged + self._removed:
+            if is_there(change.place):
+                moves.append(_Move(change.place, change.work.old / change.target.name, change.target))
+        for work in self._works.values():
+            moves.append(_Move(work.new, work.ready, first))
+        for change in reversed(self._staged):
+            moves.append(_Move(change.work.ready / change.target.name, change.place, change.target))
+        return moves
+
+    def _move_all(self, moves: list[_Move]) -> None:
+        begun: list[_Move] = []
         try:
-            with open(work / "lock", "wb") as lock:
-                with suppress(OSError):  # some network file systems have no locks
-                    _lock(lock)
-                for part in ("old", "drop", "new"):
-                    (work / part).mkdir()
-                stage = Stage(path.parent, work)
-                yield stage
-                stage.commit()
-        finally:
-            shutil.rmtree(work, ignore_errors=True)
+            for move in moves:
+                begun.append(move)
+                with writing(move.output):
+                    rename(move.source, move.destination)
+        except BaseException:
+            self._undo(begun)
+            raise
+
+    def _undo(self, moves: list[_Move]) -> None:
+        works, self._works = self._works, {}  # until this is done they hold the only old files, so must stay
+        try:
+            for move in reversed(moves):
+                if not is_there(move.source):
+                    rename(move.destination, move.source)
+        except OSError as error:
+            advice = " ".join(work.how_to_finish() for work in works.values())
+            for work in works.values():
+                work.release()
+            raise OutputError(
+                f"{moves[-1].output}: could be neither replaced nor put back ({error.strerror or error}), "
+                f"so it is half replaced. No file is lost. {advice}"
+            ) from error
+        self._works = works
+
+    def discard(self) -> None:
+        """Clear the temporary files, whether or not the changes were committed."""
+        while self._works:
+            self._works.popitem()[1].discard()
+
+
+def _prepare(change: _Change) -> None:
+    if change.durable:
+        _sync(change.new, os.O_RDWR)
+    try:
+        old_mode = change.place.stat().st_mode
+    except FileNotFoundError:
+        return
+    if stat.S_ISDIR(old_mode) != stat.S_ISDIR(change.new.stat().st_mode):
+        kind = "a folder" if stat.S_ISDIR(old_mode) else "a file"
+        raise OutputError(f"{change.target}: is {kind}, and was left as it was. Choose another path.")
+    shutil.copymode(change.place, change.new)
+
+
+_ENCLOSING: ContextVar[Changes | None] = ContextVar("enclosing", default=None)
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Stage]:
-    """A stage in the folder of `path`, committed if the block succeeds."""
-    if (waiting := _WAITING.get()) is None:
-        with _staged(path) as stage:
-            yield stage
+def together(check: Check | None = None) -> Iterator[Changes]:
+    """Everything that is written in this block lands at its end, or none of it does.
+
+    `check` is asked about each path before that is written or removed.
+    """
+    changes = Changes(check)
+    token = _ENCLOSING.set(changes)
+    try:
+        yield changes
+        changes.commit()
+    finally:
+        _ENCLOSING.reset(token)
+        changes.discard()
+
+
+@contextmanager
+def changing(name: object) -> Iterator[Changes]:
+    """The changes that make up the output `name`. Inside `together`, they wait for its end."""
+    if enclosing := _ENCLOSING.get():
+        with writing(name):
+            yield enclosing
     else:
-        with writing(path):
-            yield waiting.enter_context(_staged(path))
+        with together() as changes, writing(name):
+            yield changes
 
 
 @contextmanager
-def together() -> Iterator[None]:
-    """Holds back the stages opened in this block until all of it has succeeded."""
-    with ExitStack() as waiting:
-        token = _WAITING.set(waiting)
-        try:
-            yield
-        finally:
-            _WAITING.reset(token)
-
-
-@contextmanager
-def atomic(path: PathLike) -> Iterator[IO[bytes]]:
+def atomic(path: PathLike, *, durable: bool = False) -> Iterator[IO[bytes]]:
     """One file, compressed according to its suffix."""
-    path = followed(path)
-    with staged(path) as stage, create(stage.path(path.name)) as file:
+    with changing(path) as changes, create(changes.stage(followed(path), durable=durable)) as file:
         yield file
+
+
+def check_writable(path: Path) -> None:
+    """For long jobs: find a read-only folder, or a folder in the file's place, before the work."""
+    path, changes = followed(path), Changes()
+    try:
+        with writing(path):
+            if path.is_dir():
+                raise OutputError(f"{path}: is a folder. Give the name of a file to write.")
+            changes.stage(path).touch()
+    finally:
+        changes.discard()

@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from idxkit.errors import DataError, IdxkitError
+from idxkit.base.limits import MAX_UNPACKED, MAX_UNPACKED_TWICE, check_unpacked_size
+from idxkit.errors import DataError, IdxkitError, OutputError
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | IO[bytes]
@@ -16,9 +17,6 @@ Source = PathLike | IO[bytes]
 GZIP, XZ, ZIP, NPY, PARQUET = b"\x1f\x8b", b"\xfd7zXZ\x00", b"PK\x03\x04", b"\x93NUMPY", b"PAR1"
 CHUNK = 1 << 20
 MAX_LAYERS = 3
-# Real datasets pack 3 to 30 times. Past the allowance, more than MAX_EXPANSION is taken for a bomb.
-MAX_EXPANSION = 200
-ALLOWANCE = 512 << 20
 
 _LOOKALIKES = {
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull` to get the real file",
@@ -62,14 +60,6 @@ def reading(name: object, kind: str = "file") -> Iterator[None]:
         raise DataError(f"{name}: this {kind} is damaged or cut short ({reason}). Copy it again.") from error
 
 
-def check_expansion(name: object, packed: int, unpacked: int, allowance: int = ALLOWANCE) -> None:
-    if unpacked > max(allowance, MAX_EXPANSION * packed):
-        raise DataError(
-            f"{name}: {packed:,} compressed bytes expand to {unpacked:,} or more, over the limit of "
-            f"{MAX_EXPANSION} times. If the file is sound, unpack it first."
-        )
-
-
 def fill(file: IO[bytes], buffer: Any) -> int:
     """Read until the buffer is full or the stream ends; return the number of bytes read."""
     view, done = memoryview(buffer), 0
@@ -89,12 +79,12 @@ def fill(file: IO[bytes], buffer: Any) -> int:
 class Stream(io.RawIOBase):
     """A reader that can look ahead, and whose reads are short only at the end."""
 
-    def __init__(self, file: IO[bytes], name: str, packed: "Stream | None" = None, allowance: int = ALLOWANCE) -> None:
+    def __init__(self, file: IO[bytes], name: str, limit: int | None = None) -> None:
         self.name = name
-        self.packed = packed  # the outermost stream, when this one is unpacked from it
+        self.limit = limit  # on the bytes that it may give, if they are unpacked from another stream
         self.size: int | None = None
         self.position = 0
-        self._file, self._ahead, self._allowance = file, b"", allowance
+        self._file, self._ahead = file, b""
 
     def readable(self) -> bool:
         return True
@@ -112,11 +102,11 @@ class Stream(io.RawIOBase):
         view = memoryview(buffer)
         done = min(len(view), len(self._ahead))
         view[:done], self._ahead = self._ahead[:done], self._ahead[done:]
-        with reading(self.name, "compressed file" if self.packed else "file"):
+        with reading(self.name, "compressed file" if self.limit else "file"):
             done += fill(self._file, view[done:])
         self.position += done
-        if self.packed:
-            check_expansion(self.name, self.packed.position, self.position, self._allowance)
+        if self.limit:
+            check_unpacked_size(self.name, self.position, self.limit)
         return done
 
 
@@ -129,23 +119,26 @@ def file_inside(path: Path) -> Path:
     return path
 
 
+def _outermost(source: Source, name: str, stack: ExitStack) -> Stream:
+    if isinstance(source, str | os.PathLike):
+        with reading(name):
+            file = stack.enter_context(open(file_inside(Path(source)), "rb", buffering=0))  # noqa: SIM115
+            status = os.fstat(file.fileno())
+        stream = Stream(file, name)
+        stream.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        return stream
+    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        kind = "a text stream" if hasattr(source, "read") else f"of type {type(source).__name__}"
+        raise DataError(f"{name}: is {kind}. Pass a path, or a file opened in binary mode ('rb').")
+    return Stream(source, name)
+
+
 @contextmanager
-def open_stream(source: Source, name: str | None = None, allowance: int = ALLOWANCE) -> Iterator[Stream]:
-    """The content of a path or binary file object, with any gzip or xz layers removed."""
+def open_stream(source: Source, name: str | None = None, limit: int = MAX_UNPACKED) -> Iterator[Stream]:
+    """The content of a path or binary file object, with any gzip or xz layers removed, up to `limit` bytes of them."""
     name = name or name_of(source)
     with ExitStack() as stack:
-        if isinstance(source, str | os.PathLike):
-            with reading(name):
-                file = stack.enter_context(open(file_inside(Path(source)), "rb", buffering=0))
-                status = os.fstat(file.fileno())
-            outer = Stream(file, name)
-            outer.size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        elif isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
-            kind = "a text stream" if hasattr(source, "read") else f"of type {type(source).__name__}"
-            raise DataError(f"{name}: is {kind}. Pass a path, or a file opened in binary mode ('rb').")
-        else:
-            outer = Stream(source, name)
-        stream = outer
+        stream = _outermost(source, name, stack)
         for _ in range(MAX_LAYERS + 1):
             head = stream.peek(len(XZ))
             unpacker: Any
@@ -156,8 +149,19 @@ def open_stream(source: Source, name: str | None = None, allowance: int = ALLOWA
             else:
                 yield stream
                 return
-            stream = Stream(stack.enter_context(unpacker.open(stream)), name, outer, allowance)
+            stream = Stream(stack.enter_context(unpacker.open(stream)), name, limit)
+            limit = min(limit, MAX_UNPACKED_TWICE)
         raise DataError(f"{name}: is compressed more than {MAX_LAYERS} times over. Unpack it first.")
+
+
+def _packer(file: IO[bytes], suffix: str) -> IO[bytes]:
+    if suffix == ".gz":
+        from isal import igzip
+
+        return cast(IO[bytes], igzip.IGzipFile("", "wb", 2, file, mtime=0))
+    import lzma
+
+    return lzma.open(file, "wb", preset=1)
 
 
 @contextmanager
@@ -165,15 +169,13 @@ def create(path: Path) -> Iterator[IO[bytes]]:
     """A new file, compressed if its name ends in .gz or .xz."""
     suffix = path.suffix.lower()
     with open(path, "wb") as file:
-        if suffix == ".gz":
-            from isal import igzip
-
-            with igzip.IGzipFile("", "wb", 2, file, mtime=0) as packed:
-                yield cast(IO[bytes], packed)
-        elif suffix == ".xz":
-            import lzma
-
-            with lzma.open(file, "wb", preset=1) as packed_xz:
-                yield packed_xz
-        else:
+        if suffix not in (".gz", ".xz"):
             yield file
+            return
+        with _packer(file, suffix) as packed:
+            yield packed
+            if packed.tell() > MAX_UNPACKED:
+                raise OutputError(
+                    f"{path.name}: would unpack to more than the limit of {MAX_UNPACKED:,} bytes, so it was not "
+                    "written. Write it uncompressed."
+                )

@@ -1,17 +1,61 @@
-"""The command line: options, progress and printing. Commands import the library only when they run."""
+"""The command line: options, default paths, what may be replaced, and printing."""
 
 import io
-import os
 import sys
 from typing import Any
 
 import click
 
 from idxkit import __version__
-from idxkit.cli import convert, demo, fetch, look, svm_fit, train, use
-from idxkit.cli.options import shared
-from idxkit.cli.printing import printable
+from idxkit.cli import options
+from idxkit.cli.commands import (
+    demo,
+    download,
+    evaluate,
+    export,
+    info,
+    predict,
+    show,
+    svm_fit,
+    to_csv,
+    to_idx,
+    to_images,
+    to_npz,
+    to_parquet,
+    train,
+    verify,
+)
+from idxkit.cli.printing import remark
 from idxkit.errors import IdxkitError, UsageError
+
+COMMANDS = [
+    demo.demo,
+    download.download,
+    to_csv.to_csv,
+    to_npz.to_npz,
+    to_idx.to_idx,
+    to_images.to_images,
+    to_parquet.to_parquet,
+    info.info,
+    verify.verify,
+    show.show,
+    svm_fit.svm_fit,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    export.export,
+]
+
+
+def _message_and_status(error: BaseException) -> tuple[str, int]:
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted; no output was left half written.", 130
+    if isinstance(error, MemoryError):
+        return "out of memory. Use fewer rows (--max), or free some memory.", 1
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}.", 1
+    return str(error), 2 if isinstance(error, UsageError) else 1
 
 
 class _Group(click.Group):
@@ -25,50 +69,22 @@ class _Group(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
         try:
-            try:
-                return super().invoke(ctx)
-            finally:
-                sys.stdout.flush()
-        except IdxkitError as error:
-            message, status = str(error), 2 if isinstance(error, UsageError) else 1
-        except KeyboardInterrupt:
-            message, status = "interrupted; no output was left half written.", 130
-        except MemoryError:
-            message, status = "out of memory. Use fewer rows (--max), or free some memory.", 1
-        except OSError as error:
-            closed_pipe = isinstance(error, BrokenPipeError)
-            if closed_pipe or not error.filename:  # or Python's last flush would fail in the same way
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if closed_pipe:
-                ctx.exit(0)
-            message, status = f"{error.filename or 'standard output'}: {error.strerror or error}.", 1
-        click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
-        ctx.exit(status)
+            return super().invoke(ctx)
+        except (IdxkitError, KeyboardInterrupt, MemoryError, OSError) as error:
+            message, status = _message_and_status(error)
+            remark(*f"Error: {message}".split("\n"), *getattr(error, "__notes__", ()))
+            ctx.exit(status)
 
 
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="idxkit")
-@shared
-def main(**_: Any) -> None:
+@options.shared
+def main(dataset: str, data_dir: str | None, as_json: bool) -> None:
     """Read, convert and learn from MNIST-family datasets, and read the digit in your own picture.
 
     \b
     Example:
       idxkit download && idxkit to-csv train --max 60000 && idxkit svm-fit && idxkit predict data/test.bmp
     """
-
-
-for _command in (
-    demo.demo,
-    fetch.download,
-    *convert.COMMANDS,
-    look.info,
-    look.verify,
-    look.show,
-    svm_fit.svm_fit,
-    train.train,
-    use.evaluate,
-    use.predict,
-    use.export,
-):
-    main.add_command(_command)

@@ -1,22 +1,44 @@
 """Options that several commands share."""
 
 import math
-import os
 import re
-from collections.abc import Callable
-from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from idxkit.cli.printing import result
+
 if TYPE_CHECKING:
-    from idxkit.outputs import Output
+    from idxkit.sources.loading import Loader
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    return lambda command: reduce(lambda decorated, decorator: decorator(decorated), reversed(decorators), command)
+def stacked(*decorators: Decorator) -> Decorator:
+    """One decorator that does what these do when written one above the other."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def gathered(name: str, record: Callable[..., object], fields: Sequence[str]) -> Decorator:
+    """Hands the command one `record`, as its parameter `name`, in place of the options that are its `fields`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_record(**values: Any) -> Any:
+            own = {key: value for key, value in values.items() if key not in fields}
+            return command(**own, **{name: record(**{field: values[field] for field in fields})})
+
+        return with_record
+
+    return decorate
 
 
 class Sizes(click.ParamType):  # type: ignore[type-arg]
@@ -29,7 +51,8 @@ class Sizes(click.ParamType):  # type: ignore[type-arg]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, ...]:
         words = re.split(r"\s*[xX,\u00d7]\s*", str(value).strip())
-        words *= 2 if len(words) == 1 < self.counts.start else 1
+        if len(words) == 1 and 1 not in self.counts:  # one number stands for a square
+            words *= 2
         if len(words) not in self.counts or not all(re.fullmatch(r"[1-9][0-9]{0,5}", word) for word in words):
             self.fail(f"{value!r} is not of the form {self.example}.", param, ctx)
         return tuple(map(int, words))
@@ -44,6 +67,16 @@ class Number(click.FloatRange):
         return number
 
 
+class _Output(click.Path):
+    """An empty path, as an unset shell variable gives, would mean the working folder."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not value:
+            self.fail("the path is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+OUTPUT = _Output(allow_dash=True, readable=False)
 POSITIVE = Number(min=0, min_open=True)
 SHARE = Number(0, 1, max_open=True)
 COUNT = click.IntRange(min=0)
@@ -51,10 +84,22 @@ COUNT = click.IntRange(min=0)
 
 def _inherited(default: Any) -> Callable[[click.Context, click.Parameter, Any], Any]:
     """Lets an option stand before the command's name as well as after it."""
-    return lambda ctx, param, value: value or (ctx.parent and ctx.parent.params.get(str(param.name))) or default
+
+    def callback(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+        before_the_command = ctx.parent.params.get(str(param.name)) if ctx.parent else None
+        return value or before_the_command or default
+
+    return callback
 
 
-shared = _together(
+def _show_help(ctx: click.Context, param: click.Parameter, value: bool) -> None:
+    """As click's own, but quiet on a closed pipe."""
+    if value and not ctx.resilient_parsing:
+        result(False, None, *ctx.get_help().split("\n"))
+        ctx.exit()
+
+
+shared = stacked(
     click.option(
         "--dataset",
         metavar="NAME",
@@ -65,6 +110,7 @@ shared = _together(
         "--data-dir", type=click.Path(), callback=_inherited(None), help="[default: $IDXKIT_DATA, else ./data]"
     ),
     click.option("--json", "as_json", is_flag=True, callback=_inherited(False), help="Print one JSON value."),
+    click.help_option("-h", "--help", callback=_show_help),
 )
 force = click.option("--force", is_flag=True, help="Replace an existing file.")
 seed = click.option(
@@ -76,15 +122,21 @@ model = click.option(
     metavar="PATH",
     help="A .pkl, .pt or .onnx file, or `bundled`.  [default: the one trained last]",
 )
-plots = click.option("--plots", type=click.Path(file_okay=False), help="Write figures to this folder.")
+plots = click.option("--plots", type=_Output(file_okay=False), help="Write figures to this folder.")
 
 
-def output(help: str) -> Callable[[Command], Command]:
-    return _together(click.option("-o", "--output", type=click.Path(allow_dash=True), help=help), force)
+def output(help: str) -> Decorator:
+    return stacked(click.option("-o", "--output", type=OUTPUT, help=help), force)
 
 
-# The names of these are the fields of ReadOptions.
-table_reading = _together(
+def _loader(dataset: str, data_dir: str | None, **reading: Any) -> "Loader":
+    from idxkit.formats import ReadOptions
+    from idxkit.sources.loading import Loader
+
+    return Loader(dataset, data_dir, ReadOptions(**reading))
+
+
+_table_options = stacked(
     click.option("--label-column", metavar="WHICH", help="first, last, none, one-hot, a name, or a number from 0."),
     click.option("--shape", type=Sizes("28x28 or 32x32x3"), metavar="HxW", help="The shape of one image."),
     click.option("--scale", type=click.IntRange(1), metavar="N", help="CSV cells are pixels divided by N."),
@@ -96,32 +148,16 @@ table_reading = _together(
     ),
     click.option("--key", help="In an npz file: a split, IMAGES or IMAGES,LABELS."),
 )
-reading = _together(
+_TABLE_FIELDS = ("dataset", "data_dir", "label_column", "shape", "scale", "dtype", "key")
+
+# Each of these two gives its command a `loader` and `as_json`.
+table_reading = stacked(_table_options, shared, gathered("loader", _loader, _TABLE_FIELDS))
+reading = stacked(
     click.option("--labels", type=click.Path(), help="The labels file of the images."),
-    table_reading,
+    _table_options,
     click.option("--grey", "--gray", "grey", is_flag=True, help="Make pictures grey."),
     click.option("--size", type=Sizes("28x28", 2, 2), metavar="HxW", help="Resize pictures."),
     click.option("--prepare", is_flag=True, help="Make pictures of handwriting look like MNIST."),
+    shared,
+    gathered("loader", _loader, (*_TABLE_FIELDS, "labels", "grey", "size", "prepare")),
 )
-learning = _together(
-    click.option(
-        "--train", "train_source", metavar="SOURCE", help="[default: train.csv if to-csv wrote it, else the split]"
-    ),
-    click.option(
-        "--test", "test_source", metavar="SOURCE", help="[default: likewise; for your own --train, a hold-out]"
-    ),
-    click.option("--max", "limit", type=click.IntRange(1), metavar="N", help="Learn from the first N rows only."),
-    seed,
-)
-
-
-def plot_output(folder: str | None, force: bool) -> "Output | None":
-    """The --plots folder, checked before the work. Figures that idxkit wrote there earlier are replaced."""
-    if folder is None:
-        return None
-    from idxkit.outputs import Output
-    from idxkit.plots import RESULT_FILES
-
-    figures = Output(os.path.join(folder, RESULT_FILES[0]), force, default=True)
-    figures.check(RESULT_FILES)
-    return figures

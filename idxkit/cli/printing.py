@@ -1,18 +1,24 @@
 """Results to stdout; remarks and progress to stderr."""
 
+import errno
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
+
+from idxkit.cli.spelling import respelled
+from idxkit.errors import OutputError
 
 if TYPE_CHECKING:
     from idxkit.dataset import Dataset
     from idxkit.metrics import Evaluation
 
 MAX_MATRIX_CLASSES = 64
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is how Windows says it
 
 
 def printable(text: str) -> str:
@@ -20,8 +26,32 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def remark(text: str) -> None:
-    click.echo(printable(text), err=True)
+def _silence(stream: TextIO) -> None:
+    """Or Python's last flush would fail in the same way."""
+    with suppress(OSError), open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def standard_output() -> Iterator[TextIO]:
+    """The block ends quietly if the reader closes the pipe, as `head` does."""
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except OSError as error:
+        if error.filename:
+            raise
+        _silence(sys.stdout)
+        if error.errno not in _CLOSED_PIPE and not isinstance(error, BrokenPipeError):
+            raise OutputError(f"standard output: cannot be written ({error.strerror or error}).") from error
+
+
+def remark(*lines: str) -> None:
+    """The work goes on even if no one is reading."""
+    try:
+        click.echo("\n".join(printable(respelled(line)) for line in lines), err=True)
+    except OSError:
+        _silence(sys.stderr)
 
 
 def remark_on(data: "Dataset") -> None:
@@ -30,20 +60,19 @@ def remark_on(data: "Dataset") -> None:
 
 
 def result(as_json: bool, value: Any, *lines: str) -> None:
-    click.echo(json.dumps(value) if as_json else "\n".join(map(printable, lines)))
+    with standard_output():
+        click.echo(json.dumps(value) if as_json else "\n".join(map(printable, lines)))
 
 
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
     """Aligned columns: the first `left` to the left, the others to the right."""
     cells = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if at < left else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in cells
-    ]
+    lines = []
+    for row in cells:
+        padded = [cell.ljust(widths[at]) if at < left else cell.rjust(widths[at]) for at, cell in enumerate(row)]
+        lines.append("  ".join(padded).rstrip())
+    return lines
 
 
 def report(scored: "Evaluation", matrix: bool = False) -> list[str]:
@@ -59,7 +88,9 @@ def report(scored: "Evaluation", matrix: bool = False) -> list[str]:
         lines += ["Confusion matrix: a row for each true class, a column for each answer"]
         lines += [*table([["", *(name[:6] for name in scored.names)], *counts]), ""]
     lines.append(f"Accuracy: {scored.accuracy:.2%} on {len(scored.truth):,} rows")
-    return lines + ([] if scored.calibration_error is None else [f"Calibration error: {scored.calibration_error:.2%}"])
+    if scored.calibration_error is not None:
+        lines.append(f"Calibration error: {scored.calibration_error:.2%}")
+    return lines
 
 
 @contextmanager

@@ -138,7 +138,7 @@ class Dataset:
     def require_labels(self, purpose: str) -> Array:
         if self.labels is None:
             raise DataError(
-                f"{self.name}: has no labels, which {purpose} needs. Name them with --labels or --label-column."
+                f"{self.name}: has no labels, which {purpose} needs. Name them with `labels=` or `label_column=`."
             )
         return self.labels
 

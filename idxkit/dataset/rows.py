@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from idxkit.base.arrays import Array, raw_bytes
+from idxkit.base.limits import DiskRoom
 from idxkit.base.staging import writing
 from idxkit.base.streams import fill, reading
 from idxkit.errors import DataError
@@ -69,7 +70,7 @@ class FileRows(LazyRows):
 class SpooledRows(LazyRows):
     """Blocks kept in a nameless temporary file, which the system clears however the process ends."""
 
-    def __init__(self, blocks: Iterable[Array]) -> None:
+    def __init__(self, blocks: Iterable[Array], declared_bytes: int = 0) -> None:
         import tempfile
         import threading
         import weakref
@@ -77,9 +78,12 @@ class SpooledRows(LazyRows):
         self._turn = threading.Lock()  # np.memmap moves the file's position
         count = 0
         with writing(f"a temporary file in {tempfile.gettempdir()} (set by TMPDIR)"):
+            room = DiskRoom(tempfile.gettempdir())
+            room.check(declared_bytes)
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             for block in blocks:
+                room.check(self._file.tell() + block.nbytes)
                 self._file.write(raw_bytes(block))
                 count += len(block)
             self._file.flush()

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from idxkit import idx
-from idxkit.base.staging import settle, writing
+from idxkit.base.staging import writing
 from idxkit.base.streams import PathLike, open_stream
 from idxkit.download.local import import_files
 from idxkit.download.wanted import Wanted, has_checksum, wanted_files
 from idxkit.errors import DataError, DownloadError
 from idxkit.sources import catalog
-from idxkit.sources.loading import embedded_split
+from idxkit.sources.splits import embedded_split
 
 Progress = Callable[[str, int, int], None]  # a file's name, the bytes it has, and its size
 TIMEOUT = 15.0
@@ -56,7 +56,6 @@ def download(
     everything = wanted_files(entry, folder)
     needed = [file for file in everything if all_splits or not file.optional]
     outcome = Outcome(folder, {file.path.name: "present" for file in needed}, [])
-    settle(folder)
     if not source and all(map(_sound, needed)):
         return outcome
     with writing(folder):

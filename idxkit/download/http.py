@@ -68,7 +68,7 @@ class Fetcher:
         for mirror in mirrors:
             if not re.match("https?://", mirror, re.IGNORECASE):
                 raise UsageError(
-                    f"--mirror takes an http or https URL, not {_public(mirror)!r}. For a folder, use --from."
+                    f"`mirrors=` takes http or https URLs, not {_public(mirror)!r}. For a folder, use `source=`."
                 )
         self.entry, self.mirrors, self.timeout, self.progress = entry, list(mirrors), timeout, progress
         self.session = requests.Session()
@@ -99,7 +99,7 @@ class Fetcher:
         reasons = "".join(f"\n  {_public(mirror)}: {failure.reason}" for mirror, failure in failures.items())
         raise DownloadError(
             f"{remote.name}: no mirror delivered it, and nothing was saved under that name.{reasons}\n"
-            f"Try again, pass --mirror URL, or get the files another way and run `idxkit download "
+            f"Try again, pass `mirrors=[URL]`, or get the files another way and run `idxkit download "
             f"{self.entry.name} --from PATH` (or put them in {path.parent})."
         )
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from idxkit.base.streams import ZIP, Source, check_expansion, open_stream, reading
+from idxkit.base.limits import check_unpacked_size
+from idxkit.base.streams import ZIP, Source, open_stream, reading
 from idxkit.download.wanted import Wanted, has_checksum
 from idxkit.errors import DataError, list_text
-from idxkit.formats.labels import spelling_key
+from idxkit.formats.idx_names import spelling_key
 from idxkit.sources import catalog
 
 MAX_DEPTH = 5
@@ -49,7 +50,7 @@ def _files(path: Path, wants: Callable[[str], bool]) -> Iterator[tuple[str, str,
             with zipfile.ZipFile(path) as zipped:
                 for name, member in [(_safe(path, member.filename), member) for member in zipped.infolist()]:
                     if not member.is_dir() and wants(name):
-                        check_expansion(path, member.compress_size, member.file_size)
+                        check_unpacked_size(path, member.file_size)
                         with zipped.open(member) as file:
                             yield name, f"{path} [{member.filename}]", file
         elif head[257:262] == b"ustar":

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from idxkit import idx
-from idxkit.base.staging import staged
+from idxkit.base.staging import changing
 from idxkit.base.streams import CHUNK, Stream, open_stream, reading
 from idxkit.errors import DataError
 from idxkit.sources import catalog
-from idxkit.sources.loading import read_mapping
+from idxkit.sources.splits import read_mapping
 
 MAX_MAPPING_BYTES = 1 << 20
 
@@ -87,13 +87,13 @@ class Wanted(NamedTuple):
 
     def install(self, stream: Stream) -> None:
         """Put the content in place if it is right, else raise DataError and change nothing."""
-        with staged(self.path) as stage:
-            with open(new := stage.path(self.path.name), "wb") as file:
+        with changing(self.path) as changes:
+            with open(new := changes.stage(self.path), "wb") as file:
                 content = self._check(stream, file.write)
             if self.header is None:
                 read_mapping(new)
             if not self.published:
-                stage.path(self._record.name).write_bytes(content.encode())
+                changes.stage(self._record).write_bytes(content.encode())
             if self.path.is_dir():  # a folder with the file's name, as some archives unpack
                 self.path.rename(self.path.with_name(f"{self.path.name}.folder"))
 

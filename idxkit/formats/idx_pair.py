@@ -1,6 +1,6 @@
 """An IDX images file with its labels file."""
 
-import re
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,16 +8,16 @@ import numpy as np
 
 from idxkit import idx
 from idxkit.base.arrays import Array
-from idxkit.base.streams import create, file_inside, open_stream
+from idxkit.base.staging import changing
+from idxkit.base.streams import CHUNK, create, file_inside, open_stream
+from idxkit.base.suffixes import unpacked_name
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import IN_MEMORY, FileRows, Rows, SpooledRows
-from idxkit.errors import DataError
+from idxkit.errors import DataError, OutputError, list_text
 from idxkit.formats import sidecar
-from idxkit.formats.labels import assemble
-from idxkit.formats.options import ReadOptions
-from idxkit.outputs import Output
-
-TYPE_WORDS = dict(zip(idx.CODES, ["ubyte", "byte", "short", "int", "float", "double"], strict=True))
+from idxkit.formats.assembly import assemble
+from idxkit.formats.idx_names import OutputName
+from idxkit.formats.options import ReadOptions, WriteOptions
 
 
 def open_rows(path: Path) -> Rows:
@@ -29,7 +29,7 @@ def open_rows(path: Path) -> Rows:
             return FileRows(file_inside(path), header.offset, header.stored, header.shape)
         if header.nbytes <= IN_MEMORY:
             return idx.read_body(stream, header)
-        return SpooledRows(idx.body_blocks(stream, header))
+        return SpooledRows(idx.body_blocks(stream, header), header.nbytes)
 
 
 def read(path: Path, options: ReadOptions) -> Dataset:
@@ -50,32 +50,58 @@ def _write_file(path: Path, header: idx.Header, blocks: Iterable[Array], name: s
             idx.write_values(file, block, header.dtype, name)
 
 
-def write(data: Dataset, output: Output, compress: bool = False) -> Path:
-    """`DIR/NAME`, `NAME.idx` or a full images name all give NAME-images-idx3-ubyte and its labels."""
-    name = output.path.name
-    suffix = name[-3:] if name.endswith((".gz", ".xz")) else ".gz" * compress
-    stem = re.sub(r"(-images[-.]idx\d-[a-z]+|\.idx)$", "", name.removesuffix(suffix))
-    images = idx.Header(_storage_type(data), data.rows.shape)
-    labels = idx.Header(idx.storage_type(np.empty(0, "u1") if data.labels is None else data.labels), (len(data),))
-    images_name, labels_name = (
-        f"{stem}-{part}-idx{len(header.shape)}-{TYPE_WORDS[header.dtype.name]}{suffix}"
-        for part, header in (("images", images), ("labels", labels))
-    )
-    if name.removesuffix(suffix) != stem:  # a name given in full is kept, so that it can be loaded again
-        images_name = name.removesuffix(suffix) + suffix
-        if ".idx" in name[-7:]:
-            labels_name = f"{stem}-labels.idx{suffix}"
-    path = output.path.with_name(images_name)
-    # An earlier output's labels, under another type word, would be paired with the new images.
-    others = (f"{stem}-labels-idx1-{word}{suffix}" for word in TYPE_WORDS.values())
-    stale = [name for name in others if name != labels_name and path.with_name(name).exists()]
-    with output.stage([images_name, labels_name, sidecar.name_for(images_name), *stale]) as stage:
-        _write_file(stage.path(images_name), images, (block for block, _ in data.blocks()), data.name)
-        if data.labels is None:
-            stale.append(labels_name)
-        else:
-            _write_file(stage.path(labels_name), labels, [data.labels], data.name)
-        for name in stale:
-            stage.remove(name)
-        sidecar.write(stage, images_name, sidecar.named_classes(data))
-    return path
+def _same_content(one: Path, other: Path) -> bool:
+    try:
+        with open_stream(one) as first, open_stream(other) as second:
+            while (block := first.read(CHUNK)) == second.read(CHUNK):
+                if not block:
+                    return True
+    except DataError:  # a damaged file is no copy
+        pass
+    return False
+
+
+def _stale(name: OutputName, folder: Path, new: dict[str, Path]) -> list[str]:
+    """The files of earlier outputs to this stem that a reader would mix with the `new` ones.
+
+    Files that are packed in another way stay if they hold the same data, or are a pair apart from one named in full.
+    """
+    earlier = [file for file in name.earlier_outputs(os.listdir(folder)) if file not in new]
+    packed_otherwise = [file for file in earlier if file != unpacked_name(file) + name.packing]
+    twins = [(folder / file, new.get(unpacked_name(file) + name.packing)) for file in packed_otherwise]
+    is_pair_apart = name.full and len(new) == 2
+    if is_pair_apart or all(twin and _same_content(file, twin) for file, twin in twins):
+        return [file for file in earlier if file not in packed_otherwise]
+    return earlier
+
+
+def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
+    """`DIR/NAME`, `NAME.idx` or a full images name all give an images file and its labels."""
+    name, folder = OutputName.of(path, options.compress), path.parent
+    header = idx.Header(_storage_type(data), data.rows.shape)
+    images = folder / name.images(header)
+    with changing(images) as changes:
+        new = {images.name: changes.stage(images)}
+        if data.labels is not None:
+            labels_header = idx.Header(idx.storage_type(data.labels), (len(data),))
+            labels = folder / name.labels(labels_header)
+            new[labels.name] = changes.stage(labels)
+            _write_file(new[labels.name], labels_header, [data.labels], data.name)
+        _refuse_rivals(name, images, labelled=data.labels is not None)
+        _write_file(new[images.name], header, (block for block, _ in data.blocks()), data.name)
+        sidecar.write_beside(changes, images, sidecar.named_classes(data))
+        for file in _stale(name, folder, new):
+            changes.remove(folder / file)
+            sidecar.remove_beside(changes, folder / file)
+    return images
+
+
+def _refuse_rivals(name: OutputName, images: Path, labelled: bool) -> None:
+    """Files that idxkit would not have named so are not ours to remove."""
+    present = set(os.listdir(images.parent)) - {images.name}
+    others = sorted(present.difference(name.earlier_outputs(list(present))))
+    if rivals := name.rivals(others, images.name, labelled):
+        raise OutputError(
+            f"{images}: would be read together with {list_text(rivals)}, or be mistaken for it. "
+            "Move that away, or choose another name."
+        )

@@ -1,19 +1,31 @@
-"""What a reader may be told when a source does not say it itself."""
+"""What a reader or a writer may be told."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from idxkit.base.streams import PathLike
+from idxkit.dataset import Dataset
 
 
 class ReadOptions(NamedTuple):
-    labels: PathLike | None = None  # a separate labels file: IDX, .npy or .npz
-    label_column: str | int | None = None  # first, last, none, one-hot, a name, or a number from 0
-    shape: tuple[int, ...] | None = None  # of one image
-    scale: int | None = None  # CSV cells are pixels divided by this
-    dtype: str | None = None  # of CSV pixels
-    key: str | None = None  # npz: a split, an images key, or "IMAGES,LABELS"
-    class_names: Sequence[str] | None = None  # numbers for classes that a source gives as text
+    """What a source does not say itself. `idxkit.load` describes each field."""
+
+    labels: PathLike | None = None
+    label_column: str | int | None = None
+    shape: tuple[int, ...] | None = None
+    scale: int | None = None
+    dtype: str | None = None
+    key: str | None = None
+    class_names: Sequence[str] | None = None
     grey: bool = False
-    size: tuple[int, int] | None = None  # resize pictures to (height, width)
-    prepare: bool = False  # pass pictures through prepare_image
+    size: tuple[int, int] | None = None
+    prepare: bool = False
+
+
+class WriteOptions(NamedTuple):
+    """`idxkit.save` describes each field."""
+
+    header: bool = False
+    divide_by: int | None = None
+    compress: bool | None = None
+    test: Dataset | None = None

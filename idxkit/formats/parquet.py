@@ -9,14 +9,15 @@ import numpy as np
 
 from idxkit.base.arrays import Array
 from idxkit.base.extras import require
-from idxkit.base.streams import check_expansion, reading
+from idxkit.base.limits import check_unpacked_size
+from idxkit.base.staging import atomic
+from idxkit.base.streams import reading
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, list_text
+from idxkit.formats.assembly import assemble
 from idxkit.formats.csv.layout import LABEL_NAMES
-from idxkit.formats.labels import assemble
-from idxkit.formats.options import ReadOptions
+from idxkit.formats.options import ReadOptions, WriteOptions
 from idxkit.formats.pictures.pixels import PictureDecoder, png_blocks
-from idxkit.outputs import Output
 
 require("pyarrow", "parquet")
 
@@ -39,7 +40,7 @@ def _columns(path: Path, schema: Any, stated: str | int | None) -> tuple[str, st
     labels = [name for name in schema.names if name == stated or (stated is None and name.lower() in LABEL_NAMES)]
     others = [name for name in schema.names if name not in pictures]
     if not labels and others and stated != "none":
-        raise DataError(f"{path}: choose the labels with --label-column: {list_text(others)}, or none.")
+        raise DataError(f"{path}: choose the labels with `label_column=`: {list_text(others)}, or none.")
     return pictures[0], labels[0] if labels else None
 
 
@@ -52,7 +53,7 @@ def _class_names(schema: Any, label: str | None) -> list[str] | None:
 def read(path: Path, options: ReadOptions) -> Dataset:
     with reading(path, "Parquet file"), pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_expansion(path, path.stat().st_size, sum(group.total_byte_size for group in groups))
+        check_unpacked_size(path, sum(group.total_byte_size for group in groups) - path.stat().st_size)
         image, label = _columns(path, file.schema_arrow, options.label_column)
         if not file.metadata.num_rows:
             raise DataError(f"{path}: holds no rows. Name a file with pictures in it.")
@@ -68,13 +69,13 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         if label:
             column = file.read([label]).column(0)
             if column.null_count:
-                raise DataError(f"{path}: {column.null_count:,} labels are missing. Pass --label-column none.")
+                raise DataError(f'{path}: {column.null_count:,} labels are missing. Pass `label_column="none"`.')
             labels = np.concatenate([np.array(chunk.to_pylist()) for chunk in column.chunks])
         facts = {"class_names": _class_names(file.schema_arrow, label)}
     return assemble(path, rows, options, facts, labels)
 
 
-def write(data: Dataset, output: Output) -> Path:
+def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
     picture = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
     fields, features = [("image", picture)], dict[str, Any](image={"_type": "Image"})
     if data.labels is not None:
@@ -84,8 +85,7 @@ def write(data: Dataset, output: Output) -> Path:
             features["label"] = {"names": data.class_names, "_type": "ClassLabel"}
     schema = pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
     with (
-        output.file() as path,
-        open(path, "wb") as file,
+        atomic(path) as file,
         pq.ParquetWriter(file, schema, compression="none", use_dictionary=False) as writer,
     ):
         for span, pngs in png_blocks(data):
@@ -98,4 +98,4 @@ def write(data: Dataset, output: Output) -> Path:
                 labels = pa.py_buffer(data.labels[span].astype(np.int64))
                 columns.append(pa.Array.from_buffers(pa.int64(), len(pngs), [None, labels]))
             writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
-    return output.path
+    return path

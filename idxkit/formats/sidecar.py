@@ -1,17 +1,19 @@
 """The small JSON file beside an output, for what its format cannot hold."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from idxkit.base.staging import Stage
+from idxkit.base.staging import Changes, followed
 from idxkit.base.streams import reading
 from idxkit.dataset import MAX_NAMED_LABEL, Dataset
-from idxkit.errors import DataError
+from idxkit.errors import DataError, OutputError
 
 VERSION = 1
 MAX_BYTES = 64 << 20
+_OUR_KEY = re.compile(rb'"idxkit"\s*:\s*[0-9]')  # found even where an edit has broken the JSON
 
 
 def _list_of(kind: type) -> Callable[[Any], bool]:
@@ -22,6 +24,7 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "class_names": _list_of(str),
     "shape": lambda value: _list_of(int)(value) and min(value, default=1) > 0,
     "dtype": lambda value: isinstance(value, str),
+    "marks": lambda value: isinstance(value, str),
     "label_column": lambda value: value in ("first", "none"),
     "columns": lambda value: type(value) is int,
     "scale": lambda value: type(value) is int and value > 0,
@@ -31,8 +34,8 @@ _VALID: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def name_for(name: str) -> str:
-    return f"{name}.json"
+def beside(output: Path) -> Path:
+    return output.with_name(f"{output.name}.json")
 
 
 def named_classes(data: Dataset) -> dict[str, Any]:
@@ -66,17 +69,35 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def read_beside(path: Path) -> dict[str, Any]:
-    """Also finds the facts of a file that has been packed or unpacked since it was written."""
-    earlier = [path.name.removesuffix(".gz"), path.name + ".gz"]
-    for name in [path.name, *(name for name in earlier if not path.with_name(name).exists())]:
-        if facts := read(path.with_name(name_for(name))):
+    """Also finds the facts of a file that is reached by a link, or has been packed or unpacked since it was written."""
+    repacked = [path.with_name(path.name.removesuffix(".gz")), path.with_name(path.name + ".gz")]
+    for owner in [path, followed(path), *(other for other in repacked if not other.exists())]:
+        if facts := read(beside(owner)):
             return facts
     return {}
 
 
-def write(stage: Stage, name: str, facts: dict[str, Any]) -> None:
-    """Write the facts beside `name`; with none to tell, remove those of an earlier output."""
-    if facts:
-        stage.path(name_for(name)).write_bytes(encode(facts))
-    elif read(stage.folder / name_for(name)):
-        stage.remove(name_for(name))
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return bool(_OUR_KEY.search(file.read(MAX_BYTES)))
+
+
+def write_beside(changes: Changes, output: Path, facts: dict[str, Any]) -> None:
+    """With no facts to tell, those of an earlier output are removed."""
+    path = beside(output)
+    if not facts:
+        remove_beside(changes, output)
+    elif path.exists() and not _is_ours(path):
+        raise OutputError(
+            f"{path}: is another program's file, and {output.name} needs that name for its class names or layout. "
+            "Move it away, or choose another name."
+        )
+    else:
+        changes.stage(path).write_bytes(encode(facts))
+
+
+def remove_beside(changes: Changes, output: Path) -> None:
+    if _is_ours(beside(output)):
+        changes.remove(beside(output))

@@ -9,15 +9,15 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from idxkit.base.arrays import Array
+from idxkit.base.limits import MAX_PICTURE_PIXELS
 from idxkit.base.streams import PathLike, looks_like, reading
 from idxkit.errors import DataError, shape_text
 
 PictureSource = PathLike | bytes | IO[bytes] | Image.Image | Array
-MAX_PIXELS = 130_000_000
 _ORIENTATION = 0x0112
 _TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))  # by EXIF value
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # MAX_PIXELS decides
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # our own limit decides
 
 
 def _from_array(array: Array, name: str) -> Image.Image:
@@ -42,7 +42,7 @@ def _eight_bit(pixels: Array) -> Array:
 
 def open_picture(source: PictureSource, name: str) -> Image.Image:
     """A picture that is not decoded yet, if it comes from a file."""
-    too_large = f"is past the limit of {MAX_PIXELS:,} pixels. Crop it or scale it down."
+    too_large = f"is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Crop it or scale it down."
     with reading(name, "picture"):
         if isinstance(source, np.ndarray | list):
             return _from_array(np.asarray(source), name)
@@ -58,7 +58,7 @@ def open_picture(source: PictureSource, name: str) -> Image.Image:
                     head = unknown.read(64)
             kind = f" It looks like {found}." if (found := looks_like(head[:64])) else ""
             raise DataError(f"{name}: is not a picture that Pillow reads.{kind} Save it as PNG or JPEG.") from None
-        problem = too_large if picture.width * picture.height > MAX_PIXELS else None
+        problem = too_large if picture.width * picture.height > MAX_PICTURE_PIXELS else None
         if picture.format == "EPS":
             problem = "is PostScript, a program, which idxkit will not run. Save it as PNG."
         if problem:

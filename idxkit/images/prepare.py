@@ -76,7 +76,7 @@ def prepare(
     if hasattr(source, "read"):
         source = source.read()
     if in_row and (plain or framing.kind != "strokes"):
-        raise UsageError("--multi needs a model of handwriting and --prep auto. Leave one of them out.")
+        raise UsageError("`multi=True` needs a model of handwriting and `plain=False`. Leave one of them out.")
     opened = open_picture(source, name)
     try:
         if plain and len(framing.shape) == 2:

@@ -59,7 +59,7 @@ class Decoded(NamedTuple):
     def blank(self) -> BlankPicture:
         return BlankPicture(
             f"{self.name}: is blank; no stroke stands out from the background. Crop closer or use a darker pen. "
-            "--explain OUT.png shows each step."
+            "`idxkit predict --explain OUT.png` shows each step."
         )
 
 

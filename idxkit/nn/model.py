@@ -8,31 +8,34 @@ from typing import Any, Self
 
 import torch
 
+from idxkit.base import suffixes
 from idxkit.base.arrays import Array
+from idxkit.base.limits import MAX_UNPACKED_MODEL, check_unpacked_size
 from idxkit.base.parallel import spans
-from idxkit.base.streams import PathLike, check_expansion, reading
+from idxkit.base.staging import atomic
+from idxkit.base.streams import PathLike, reading
 from idxkit.dataset.units import raw_floats
 from idxkit.errors import DataError
 from idxkit.models.model import Model, ModelInfo, check_version
 from idxkit.nn.network import Network
 from idxkit.nn.recipes import Augmentation, Conv, Recipe
-from idxkit.outputs import Output, as_output
 
 VERSION = 1
 History = list[dict[str, float]]  # epoch, loss and accuracy; at an epoch's end also those on validation rows
 
 
-def write_tensors(output: Output, kind: str, content: dict[str, Any]) -> None:
+def write_tensors(path: PathLike, kind: str, content: dict[str, Any]) -> None:
     buffer = BytesIO()  # torch's own file writer hides a full disk behind a RuntimeError
     torch.save({"format": kind, "version": VERSION, **content}, buffer)
-    with output.file() as path:
-        path.write_bytes(buffer.getbuffer())
+    with atomic(path, durable=True) as file:
+        file.write(buffer.getbuffer())
 
 
 def read_tensors(path: Path, kind: str) -> dict[str, Any]:
     with reading(path, f"{kind} file"):
         with zipfile.ZipFile(path) as archive:
-            check_expansion(path, path.stat().st_size, sum(member.file_size for member in archive.infolist()))
+            size = sum(member.file_size for member in archive.infolist())
+        check_unpacked_size(path, size, max(MAX_UNPACKED_MODEL, path.stat().st_size))
         content = torch.load(path, map_location="cpu", weights_only=True)
     if not isinstance(content, dict) or content.get("format") != kind:
         raise DataError(f"{path}: is a torch file, but not an {kind}. Make one with `idxkit train`.")
@@ -69,9 +72,10 @@ class NetworkModel(Model):
         chances = torch.cat([self.network(torch.from_numpy(raw_floats(images[span]))) for span in blocks]).numpy()
         return chances.argmax(axis=1), chances
 
-    def save(self, path: PathLike | Output) -> None:
+    def save(self, path: PathLike) -> None:
+        suffixes.NETWORK.check_name(path)
         content = {"recipe": recipe_json(self.recipe), "info": self.info.to_json(), "history": self.history}
-        write_tensors(as_output(path), "idxkit network", content | {"weights": cpu_weights(self.network)})
+        write_tensors(path, "idxkit network", content | {"weights": cpu_weights(self.network)})
 
     @classmethod
     def load(cls, path: Path) -> Self:

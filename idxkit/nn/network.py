@@ -65,7 +65,9 @@ class Network(nn.Module):
     def __init__(self, recipe: Recipe, shape: tuple[int, ...], classes: int) -> None:
         super().__init__()
         if recipe.convs and len(shape) < 2:
-            raise DataError(f"rows of {shape_text(shape)} values are no pictures. Pass --shape HxW or --preset mlp.")
+            raise DataError(
+                f'rows of {shape_text(shape)} values are no pictures. Pass `shape=(H, W)` or `recipe="mlp"`.'
+            )
         self.register_buffer("offset", torch.zeros(shape))
         self.register_buffer("divisor", torch.ones(shape))
         self.layers = nn.Sequential(*_layers(recipe, shape, classes))

@@ -6,19 +6,21 @@ from typing import Any
 
 import torch
 
+from idxkit.base import suffixes
 from idxkit.base.extras import require
+from idxkit.base.staging import atomic
 from idxkit.base.streams import PathLike
 from idxkit.errors import DataError
 from idxkit.models.model import Model
 from idxkit.models.onnx_model import INFO_KEY, VERSION, VERSION_KEY
 from idxkit.nn.model import NetworkModel
-from idxkit.outputs import Output, as_output
 
 
-def export(model: Model, path: PathLike | Output) -> None:
+def export(model: Model, path: PathLike) -> None:
     """Input `pixels` is raw values as float32, N x H x W (x C); output `probabilities` is N x classes."""
     if not isinstance(model, NetworkModel):
         raise DataError(f"{model.name}: is not a torch network. Export takes a .pt file from `idxkit train`.")
+    suffixes.ONNX.check_name(path)
     require("onnxscript", "torch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -39,5 +41,5 @@ def export(model: Model, path: PathLike | Output) -> None:
         del part.metadata_props[:]
     proto.metadata_props.add(key=VERSION_KEY, value=str(VERSION))
     proto.metadata_props.add(key=INFO_KEY, value=model.info.to_json())
-    with as_output(path).file() as file:
-        file.write_bytes(proto.SerializeToString())
+    with atomic(path, durable=True) as file:
+        file.write(proto.SerializeToString())

@@ -25,7 +25,6 @@ from idxkit.nn.model import History, NetworkModel, cpu_weights, read_tensors, re
 from idxkit.nn.network import Network
 from idxkit.nn.optimizer import Optimizer
 from idxkit.nn.recipes import GENTLE, PRESETS, Recipe
-from idxkit.outputs import Output
 from idxkit.selection import held_out
 
 Report = Callable[[float, dict[str, float]], None]  # the share done, and the newest entry of the history
@@ -42,7 +41,7 @@ def _fitted_to_size(recipe: Recipe, rows: int, is_picture: bool) -> Recipe:
     if needed > max(recipe.epochs, 3) and recipe.gentle and is_picture and not any(recipe.augmentation):
         recipe = recipe._replace(augmentation=GENTLE)
     if any(recipe.augmentation) and not is_picture:
-        raise UsageError("augmentation needs pictures, and these rows are flat. Pass --shape HxW.")
+        raise UsageError("augmentation needs pictures, and these rows are flat. Pass `shape=(H, W)`.")
     return recipe._replace(epochs=max(recipe.epochs, needed))
 
 
@@ -72,7 +71,7 @@ class _Run:
         self.images, self.targets = self._resident(images), self._resident(targets)
         smallest = place.world * (1 + recipe.batch_norm)
         if recipe.batch_size < smallest:
-            raise UsageError(f"this run needs batches of at least {smallest} rows. Raise --batch-size.")
+            raise UsageError(f"this run needs batches of at least {smallest} rows. Raise `batch_size=`.")
         # A short last batch would upset batch norm's statistics.
         keeps_rest = not recipe.batch_norm and len(images) % recipe.batch_size >= smallest
         self.epoch_steps = len(images) // recipe.batch_size + keeps_rest
@@ -137,7 +136,7 @@ class _Run:
         if not finite:
             raise DataError(
                 f"the loss became NaN or infinite by step {self.step}, so no model was saved. "
-                "Lower --lr, or choose another --scaling."
+                "Lower `learning_rate=`, or choose another `scaling=`."
             )
 
     @torch.inference_mode()
@@ -174,14 +173,14 @@ class _Run:
             "weights": cpu_weights(self.network),
             "optimizer": state,
         }
-        write_tensors(Output(path, force=True), "idxkit checkpoint", self._identity() | progress)
+        write_tensors(path, "idxkit checkpoint", self._identity() | progress)
 
     def restore(self, path: Path) -> None:
         content = read_tensors(path, "idxkit checkpoint")
         if differing := [key for key, value in self._identity().items() if content.get(key) != value]:
             raise DataError(
                 f"{path}: belongs to a run that differs in {' and '.join(differing)}. "
-                "Repeat that run's options, or leave out --resume to start again."
+                "Repeat that run's options, or leave out `resume=True` to start again."
             )
         with reading(path, "checkpoint"):
             self.network.load_state_dict(content["weights"])

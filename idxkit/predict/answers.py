@@ -1,10 +1,10 @@
-"""What `predict` finds, as records, as JSON and as a Kaggle submission."""
+"""What `predict` finds, as records and as JSON."""
 
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from idxkit.errors import DataError
+from idxkit.base.arrays import Array
+from idxkit.models.model import Model
 
 DOUBTFUL_BELOW = 0.8
 
@@ -17,6 +17,10 @@ class Answer(NamedTuple):
     @property
     def confidence(self) -> float | None:
         return self.probabilities[self.name] if self.probabilities else None
+
+    def likeliest(self, count: int) -> list[tuple[str, float]]:
+        """The names and probabilities of the `count` likeliest classes, best first."""
+        return sorted((self.probabilities or {}).items(), key=lambda item: -item[1])[:count]
 
     def as_json(self) -> dict[str, Any]:
         label = self.class_id if self.name == str(self.class_id) else self.name
@@ -67,18 +71,8 @@ class Prediction(NamedTuple):
         }
 
 
-def write_submission(predictions: Iterable[Prediction], path: Path) -> int:
-    """Kaggle's `ImageId,Label` file. A name that a spreadsheet would run as a formula gets a leading quote."""
-    import csv
-
-    number = 0
-    with open(path, "w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["ImageId", "Label"])
-        for number, prediction in enumerate(predictions, 1):
-            if prediction.error:
-                raise DataError(f"{prediction.error} No submission was written.")
-            label = prediction.label
-            formula = label.lstrip().startswith(("=", "+", "-", "@")) and not label.removeprefix("-").isdecimal()
-            writer.writerow([number, "'" * formula + label])
-    return number
+def answers_of(model: Model, labels: Array, chances: Array | None) -> Iterator[Answer]:
+    names = dict(zip(model.info.classes, model.class_names, strict=True))
+    for row, label in enumerate(labels.tolist()):
+        shares = None if chances is None else dict(zip(model.info.class_names, chances[row].tolist(), strict=True))
+        yield Answer(names[label], label, shares)

@@ -1,10 +1,12 @@
 """Finding and opening a saved model of any kind."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from idxkit.base.extras import require
-from idxkit.base.streams import ZIP, PathLike, open_stream
+from idxkit.base.streams import ZIP, PathLike, open_stream, reading
+from idxkit.base.workfolder import refuse_half_finished
 from idxkit.errors import DataError
 from idxkit.models.model import Model
 from idxkit.sources import catalog
@@ -14,6 +16,8 @@ BUNDLED = Path(__file__).with_name("digits.onnx")
 
 def trained_last(dataset: str, data_dir: PathLike | None, suffixes: Iterable[str] = ("pkl", "pt")) -> Path | None:
     folder = catalog.entry(dataset).folder(data_dir)
+    with reading(folder):
+        refuse_half_finished(folder, r".*\.(pkl|pt)")
     trained = [path for suffix in suffixes for path in folder.glob(f"[!.]*.{suffix}") if path.is_file()]
     return max(trained, key=lambda path: path.stat().st_mtime_ns, default=None)
 
@@ -22,7 +26,8 @@ def _default_model(dataset: str, data_dir: PathLike | None) -> Path:
     entry, path = catalog.entry(dataset), trained_last(dataset, data_dir)
     if path is None and not (entry.latin_digits or entry.embedded):
         raise DataError(
-            f"{entry.folder(data_dir)}: holds no model. Run `idxkit svm-fit --dataset {entry.name}`, or pass --model."
+            f"{entry.folder(data_dir)}: holds no model. Run `idxkit svm-fit --dataset {entry.name}`, "
+            "or name one with `path=`."
         )
     return path or BUNDLED
 
@@ -33,6 +38,8 @@ def load_model(path: PathLike | None = None, dataset: str = "mnist", data_dir: P
     The default is the model trained last in the dataset's folder, else the bundled one.
     """
     file = _default_model(dataset, data_dir) if path is None else BUNDLED if path == "bundled" else Path(path)
+    with reading(file):
+        refuse_half_finished(file.parent, re.escape(file.name))
     with open_stream(file) as stream:
         head = stream.peek(4)
     model: Model

@@ -12,8 +12,7 @@ from idxkit import formats, idx
 from idxkit.base.arrays import Array
 from idxkit.base.streams import CHUNK, PathLike, file_inside, open_stream
 from idxkit.dataset import class_name
-from idxkit.sources import catalog
-from idxkit.sources.loading import load, split_name
+from idxkit.sources.loading import Loader
 
 MAX_COUNTED_VALUES = 1000
 
@@ -56,15 +55,13 @@ def _describe_array(path: Path) -> dict[str, Any]:
     }
 
 
-def describe(
-    source: PathLike, dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any
-) -> dict[str, Any]:
+def describe(source: PathLike, loader: Loader) -> dict[str, Any]:
     """The files, format, shape, type, value range and class counts of a source or of any IDX file."""
     facts: dict[str, Any]
-    if not split_name(source, catalog.entry(dataset)) and is_lone_idx(path := file_inside(Path(source))):
+    if not loader.split_name(source) and is_lone_idx(path := file_inside(Path(source))):
         facts = _describe_array(path) | {"notes": []}
     else:
-        data = load(source, dataset, data_dir, **options)
+        data = loader.load(source)
         counts = {class_name(label, data.class_names): count for label, count in data.class_counts().items()}
         facts = {
             "files": [str(file) for file in data.files] or [data.name],

@@ -1,138 +1,156 @@
-"""A SOURCE, which is a split of a known dataset or a path in any format, as a Dataset."""
+"""A source, which is a split of a known dataset or a path in any format, as a Dataset."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from idxkit import formats
-from idxkit.base.arrays import Array
-from idxkit.base.staging import settle, writing
-from idxkit.base.streams import PathLike, file_inside, open_stream, reading
+from idxkit.base.limits import DiskRoom
+from idxkit.base.staging import writing
+from idxkit.base.streams import CHUNK, PathLike, open_stream, reading
 from idxkit.dataset import Dataset
-from idxkit.dataset.rows import MappedRows, collect
-from idxkit.errors import DataError, list_text
-from idxkit.formats.labels import spelling_key
-from idxkit.formats.options import ReadOptions
+from idxkit.dataset.rows import collect
+from idxkit.errors import DataError, UsageError
+from idxkit.formats import FORMATS, ReadOptions, detect
+from idxkit.formats.idx_names import labels_beside
+from idxkit.selection import concatenate
 from idxkit.sources import catalog
+from idxkit.sources.finding import find_file, find_path, split_name
+from idxkit.sources.splits import load_split
 
 
-def split_name(source: PathLike, entry: catalog.Entry) -> str | None:
-    """The split that `source` names. A Path object, or text such as `./train`, is always a path."""
-    name = catalog.SPLIT_ALIASES.get(source, source) if isinstance(source, str) else None
-    return name if name in entry.splits else None
+def _read(path: Path, options: ReadOptions) -> Dataset:
+    return FORMATS[detect(path)].read(path, options)
 
 
-def find_file(folder: Path, name: str) -> Path | None:
-    """A dataset's file under any of its spellings, unpacked for preference."""
-    if (folder / name).is_file():
-        return folder / name
-    with reading(folder):
-        present = list(folder.iterdir()) if folder.is_dir() else []
-    found = [
-        path
-        for path in present
-        if spelling_key(path.name) == spelling_key(name) and path.suffix not in (".npy", ".npz")
-    ]
-    return min(
-        found, key=lambda path: (path.suffix in (".gz", ".xz"), not path.name.startswith(name), path.name), default=None
-    )
-
-
-def is_on_disk(entry: catalog.Entry, data_dir: PathLike | None = None) -> bool:
-    names = [name for split in entry.splits.values() if not split.optional for name in (split.images, split.labels)]
-    return all(find_file(entry.folder(data_dir), name) for name in names)
-
-
-def required_file(entry: catalog.Entry, folder: Path, name: str, optional: bool = False) -> Path:
-    if (path := find_file(folder, name)) is None:
-        raise DataError(
-            f"{folder}: has no {name} (nor {name.replace('-idx', '.idx')}, with or without .gz). "
-            f"Run `idxkit download {entry.name}{' --all-splits' * optional}`, or set --data-dir."
-        )
-    return path
-
-
-def read_mapping(path: Path) -> list[str]:
-    """Class names from EMNIST's lines of a label and one or two code points."""
-    with reading(path, "mapping file"):
-        lines = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-        names = {int(words[0]): chr(int(words[1])) for words in lines}
-        if not 0 <= min(names) <= max(names) < 1 << 16:
-            raise ValueError("a label is out of range")
-    return [names.get(label, "") for label in range(max(names) + 1)]
-
-
-def embedded_split(split: str) -> tuple[Array, Array]:
-    from sklearn.datasets import load_digits
-    from sklearn.model_selection import train_test_split
-
-    digits = load_digits()
-    parts = train_test_split(
-        digits.images.astype(np.uint8), digits.target.astype(np.uint8), test_size=0.2, random_state=42
-    )
-    return parts[split != "train"], parts[2 + (split != "train")]
-
-
-def _upright(images: Array) -> Array:
-    return np.ascontiguousarray(images.swapaxes(1, 2))
-
-
-def _load_split(entry: catalog.Entry, name: str, data_dir: PathLike | None, options: ReadOptions) -> Dataset:
-    split, folder = entry.splits[name], entry.folder(data_dir)
-    if entry.embedded and not is_on_disk(entry, data_dir):
-        return Dataset(*embedded_split(name), entry.class_names, name=f"scikit-learn's digits ({name})")
-    images, labels = (required_file(entry, folder, file, split.optional) for file in (split.images, split.labels))
-    column = options.label_column
-    if entry.label_columns:
-        column = entry.label_columns.index(column) if column in entry.label_columns else column or 0
-    names = read_mapping(required_file(entry, folder, entry.mapping)) if entry.mapping else entry.class_names
-    try:
-        data = formats.read(images, options._replace(labels=options.labels or labels, label_column=column), "idx")
-    except DataError as error:
-        raise DataError(f"{error} `idxkit download {entry.name}` repairs this dataset's files.") from error
-    if str(column) in ("None", "0") and not options.labels:
-        data = data.replace(class_names=names)
-    if entry.transposed:
-        data = data.replace(images=MappedRows(data.rows, _upright), notes=["turned upright: it is stored transposed"])
-    if Path(name).exists() or (name == "t10k" and Path("test").exists()):
-        data.notes += (f"is the {entry.name} split; write ./NAME for your own file or folder of that name",)
-    return data
-
-
-def _load_pipe(source: PathLike, options: ReadOptions) -> Dataset:
+def _read_pipe(source: PathLike, options: ReadOptions) -> Dataset:
     """Readers go over their input more than once, so a pipe is kept in a temporary file."""
-    import shutil
     import tempfile
 
-    with writing("a temporary file"), tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "stdin")
+    with writing("a temporary file (its folder is set by TMPDIR)"), tempfile.TemporaryDirectory() as folder:
+        copy, room = Path(folder, "stdin"), DiskRoom(tempfile.gettempdir())
         with open_stream(sys.stdin.buffer if source == "-" else source) as stream, open(copy, "wb") as file:
-            shutil.copyfileobj(stream, file)
+            while block := stream.read(CHUNK):
+                room.check(stream.position)
+                file.write(block)
         try:
-            data = formats.read(copy, options)
+            data = _read(copy, options)
         except DataError as error:
             raise DataError(str(error).replace(str(copy), "standard input")) from error
         rows = collect(images for images, _ in data.blocks()) if len(data) else data.images
         return data.replace(images=rows, name="standard input", files=data.files[1:])
 
 
+def is_pipe(source: PathLike) -> bool:
+    with reading(source):
+        return source == "-" or Path(source).is_fifo()
+
+
+class Loader(NamedTuple):
+    """How sources are found and read: whose splits `train` and `test` are, where those lie, and the options."""
+
+    dataset: str = "mnist"
+    data_dir: PathLike | None = None
+    options: ReadOptions = ReadOptions()
+
+    @property
+    def entry(self) -> catalog.Entry:
+        return catalog.entry(self.dataset)
+
+    @property
+    def folder(self) -> Path:
+        return self.entry.folder(self.data_dir)
+
+    def split_name(self, source: PathLike) -> str | None:
+        return split_name(source, self.entry)
+
+    def load(self, source: PathLike) -> Dataset:
+        if split := self.split_name(source):
+            return load_split(self.entry, split, self.data_dir, self.options)
+        if is_pipe(source):
+            return _read_pipe(source, self.options)
+        return _read(find_path(source, self.entry), self.options)
+
+    def load_joined(self, sources: Sequence[PathLike]) -> Dataset:
+        if self.options.labels and len(sources) > 1:
+            raise UsageError("`labels=` goes with one source.")
+        return concatenate([self.load(source) for source in sources])
+
+    def for_test(self, train: Dataset) -> "Loader":
+        """For rows to score on: they have their own labels, and number their classes as `train` does."""
+        return self._replace(options=self.options._replace(labels=None, class_names=train.class_names))
+
+    def files(self, source: PathLike) -> list[Path]:
+        """What loading a source would read, found without reading it."""
+        if split := self.split_name(source):
+            names = self.entry.splits[split].images, self.entry.splits[split].labels
+            found = [find_file(self.folder, name) for name in names]
+        else:
+            path = Path(source)
+            found = [path, labels_beside(path) if path.is_file() else None]
+        return [file for file in found if file]
+
+
 def load(
-    source: PathLike = "train", dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any
+    source: PathLike = "train",
+    dataset: str = "mnist",
+    data_dir: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    label_column: str | int | None = None,
+    shape: tuple[int, ...] | None = None,
+    scale: int | None = None,
+    dtype: str | None = None,
+    key: str | None = None,
+    class_names: Sequence[str] | None = None,
+    grey: bool = False,
+    size: tuple[int, int] | None = None,
+    prepare: bool = False,
 ) -> Dataset:
-    """A split of `dataset`, a path in any format, or "-" for standard input. `options` are ReadOptions."""
-    entry, given, path = catalog.entry(dataset), ReadOptions(**options), Path(source)
-    if split := split_name(source, entry):
-        return _load_split(entry, split, data_dir, given)
-    with reading(path):
-        if source == "-" or path.is_fifo():
-            return _load_pipe(source, given)
-        settle(path.parent)
-        path = file_inside(path if path.exists() else find_file(path.parent, f"{path.name}-images") or path)
-        if not path.exists():
-            splits = ", ".join([*entry.splits, *catalog.SPLIT_ALIASES])
-            raise DataError(f"{source}: no such file or folder. A source is a path, or a split: {splits}.")
-        if inside := sorted(file.name for file in path.glob("*-images[-.]idx*")):
-            raise DataError(f"{path}: is a folder of IDX files. Name one of them: {list_text(inside, 4)}.")
-    return formats.read(path, given)
+    """Open images with their labels, in any format. Large ones stay on disk until they are used.
+
+    The options after `data_dir` are needed only where a source does not say enough about itself,
+    and then the error names the one that settles it.
+
+    Parameters
+    ----------
+    source : str or path
+        A split of `dataset` ("train", "test"), a path, or "-" for standard input.
+        "./train" or a Path is your own file or folder of that name.
+    dataset : str
+        A known dataset, such as "mnist" or "fashion-mnist".
+    data_dir : path, optional
+        Holds a folder for each dataset. The default is $IDXKIT_DATA, else ./data.
+    labels : path, optional
+        The labels of an IDX or NumPy images file, if they cannot be found by name.
+    label_column : str or int, optional
+        "first", "last", "none", "one-hot", a column's name, or its number from 0.
+    shape : tuple of int, optional
+        Of one image: (H, W), or (H, W, C) for colour.
+    scale : int, optional
+        CSV cells are pixels divided by this.
+    dtype : str, optional
+        Keep CSV cells as "int16", "float32" and so on.
+    key : str, optional
+        In an npz file: a split, "IMAGES" or "IMAGES,LABELS".
+    class_names : list of str, optional
+        Number text labels as another dataset does.
+    grey : bool
+        Make pictures grey.
+    size : (int, int), optional
+        Resize pictures to this height and width.
+    prepare : bool
+        Make pictures of handwriting look like MNIST.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> idxkit.load("test").images.shape
+    (10000, 28, 28)
+    >>> kaggle = idxkit.load("train.csv", label_column="first")
+    """
+    options = ReadOptions(labels, label_column, shape, scale, dtype, key, class_names, grey, size, prepare)
+    return Loader(dataset, data_dir, options).load(source)

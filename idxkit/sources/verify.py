@@ -3,16 +3,18 @@
 import hashlib
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from idxkit import formats, idx
-from idxkit.base.streams import CHUNK, PathLike, create, file_inside, open_stream
+from idxkit.base import suffixes
+from idxkit.base.staging import atomic
+from idxkit.base.streams import CHUNK, PathLike, file_inside, open_stream
 from idxkit.errors import DataError, shape_text
-from idxkit.formats.labels import spelling_key
-from idxkit.outputs import Output, as_output
+from idxkit.formats.idx_names import spelling_key
 from idxkit.sources import catalog
 from idxkit.sources.describe import is_lone_idx
-from idxkit.sources.loading import load, required_file, split_name
+from idxkit.sources.finding import required_file
+from idxkit.sources.loading import Loader
 
 
 class Finding(NamedTuple):
@@ -76,18 +78,18 @@ def _check_idx(path: Path, entry: catalog.Entry | None) -> Finding:
     )
 
 
-def verify(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None = None, **options: Any) -> list[Finding]:
+def verify(source: PathLike, loader: Loader) -> list[Finding]:
     """Check each IDX file's structure and checksum, then that images and labels load together."""
-    entry, path = catalog.entry(dataset), file_inside(Path(source))
+    entry, path = loader.entry, file_inside(Path(source))
     findings: list[Finding] = []
 
     def failed(name: PathLike, error: DataError) -> None:
         findings.append(Finding(str(name), False, str(error).removeprefix(f"{name}: ")))
 
     try:
-        if split := split_name(source, entry):
+        if split := loader.split_name(source):
             names = entry.splits[split].images, entry.splits[split].labels
-            files = [required_file(entry, entry.folder(data_dir), name) for name in names if not entry.embedded]
+            files = [required_file(entry, loader.folder, name) for name in names if not entry.embedded]
         else:
             files = [path] if path.is_file() and formats.detect(path) == "idx" else []
         for file in files:
@@ -96,7 +98,7 @@ def verify(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None =
             except DataError as error:
                 failed(file, error)
         if all(finding.ok for finding in findings) and (split or not is_lone_idx(path)):
-            data = load(source, dataset, data_dir, **options)
+            data = loader.load(source)
             labelled = "no labels" if data.labels is None else "a label for each"
             findings.append(
                 Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}")
@@ -106,8 +108,9 @@ def verify(source: PathLike, dataset: str = "mnist", data_dir: PathLike | None =
     return findings
 
 
-def repair(path: PathLike, target: PathLike | Output) -> idx.Header:
+def repair(path: PathLike, target: PathLike) -> idx.Header:
     """Copy an IDX file with its count set to the number of whole items that it holds."""
+    suffixes.IDX.check_name(target)
     header, actual, _ = _measure(Path(path))
     count = _true_count(header, actual)
     if count is None or (actual != header.nbytes and _is_byte_swapped(header, actual)):
@@ -115,7 +118,7 @@ def repair(path: PathLike, target: PathLike | Output) -> idx.Header:
             f"{path}: declares {header} and holds {actual:,}, which no count mends. {_cause(header, actual)}"
         )
     header = header._replace(shape=(count, *header.shape[1:]))
-    with open_stream(path) as stream, as_output(target).file() as new, create(new) as file:
+    with open_stream(path) as stream, atomic(target) as file:
         idx.parse_header(stream)
         file.write(header.pack())
         while block := stream.read(CHUNK):

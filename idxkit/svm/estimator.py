@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from idxkit.base.arrays import Array
 from idxkit.errors import DataError, UsageError
-from idxkit.svm.solver import CACHE_MB, fit_machines
+from idxkit.svm.defaults import CACHE_MB
+from idxkit.svm.solver import fit_machines
 
 
 def positive(name: str, value: Any) -> float:

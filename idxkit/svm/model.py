@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from idxkit.base import suffixes
 from idxkit.base.arrays import Array
+from idxkit.base.staging import atomic
 from idxkit.base.streams import PathLike
 from idxkit.dataset.units import UNIT
 from idxkit.models.model import Model, ModelInfo, check_version
-from idxkit.outputs import Output, as_output
 from idxkit.svm.machine import Machine
 from idxkit.svm.strokes import StrokeFeatures
 
@@ -76,8 +77,9 @@ class SvmModel(Model):
         features = StrokeFeatures(**state["features"]) if state["features"] else None
         SvmModel.__init__(self, machine, ModelInfo.from_json(state["info"], self.name), features, state["sharpness"])
 
-    def save(self, path: PathLike | Output) -> None:
+    def save(self, path: PathLike) -> None:
         import joblib
 
-        with as_output(path).file() as new, open(new, "wb") as file:
+        suffixes.SVC_MODEL.check_name(path)
+        with atomic(path, durable=True) as file:
             joblib.dump(self, file, protocol=4)

@@ -10,9 +10,10 @@ from idxkit.errors import DataError
 from idxkit.models.model import ModelInfo
 from idxkit.selection import held_out
 from idxkit.svm import presets
+from idxkit.svm.defaults import CACHE_MB
 from idxkit.svm.kernel import moments
 from idxkit.svm.model import SvmModel, machine_input, softmax
-from idxkit.svm.solver import CACHE_MB, Report, fit_machines
+from idxkit.svm.solver import Report, fit_machines
 
 CALIBRATION_ROWS = 2000
 FEWEST_CALIBRATION_ROWS = 10
@@ -52,7 +53,7 @@ def prepared(data: Dataset, name: str) -> tuple[Array, Array, ModelInfo, presets
     info = ModelInfo.of(data, images)
     preset = presets.preset(name, info.framing.kind)
     if preset.features and images.ndim not in (3, 4):
-        raise DataError(f"{data.name}: --preset {name} needs pictures, and these rows are flat. Pass --shape HxW.")
+        raise DataError(f"{data.name}: the preset {name} needs pictures, and these rows are flat. Pass `shape=(H, W)`.")
     return images, np.searchsorted(info.classes, data.require_labels("fitting")), info, preset
 
 

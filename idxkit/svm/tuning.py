@@ -11,6 +11,7 @@ from idxkit.base.extras import require
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, IdxkitError
 from idxkit.selection import held_out
+from idxkit.svm.defaults import SEARCH_ROWS
 from idxkit.svm.estimator import SVC
 from idxkit.svm.model import machine_input
 from idxkit.svm.training import prepared, scale_gamma
@@ -18,7 +19,6 @@ from idxkit.svm.training import prepared, scale_gamma
 C_VALUES = (1.0, 3.0, 10.0, 30.0)
 GAMMA_FACTORS = (0.5, 1, 2, 4)
 FOLDS = 3
-SEARCH_ROWS = 12_000
 CONNECT_SECONDS = 10
 
 
@@ -59,7 +59,9 @@ def search(
         images, targets = images[sample], targets[sample]
     usable = np.bincount(targets)[targets] >= FOLDS
     if len(np.unique(targets[usable])) < 2:
-        raise DataError(f"{data.name}: a search needs {FOLDS} rows in each of two classes. Leave out --search.")
+        raise DataError(
+            f"{data.name}: a search needs {FOLDS} rows in each of two classes. Add rows, or fit without one."
+        )
     x, step = machine_input(images[usable], settings.features)
     gammas = [gamma] if gamma else [factor * scale_gamma(x, step) for factor in GAMMA_FACTORS]
     grid = {"C": [C] if C else C_VALUES, "gamma": [value * step**2 for value in gammas]}

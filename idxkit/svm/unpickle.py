@@ -15,7 +15,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from idxkit.base.arrays import Array
-from idxkit.base.streams import ALLOWANCE, open_stream
+from idxkit.base.limits import MAX_UNPACKED_MODEL
+from idxkit.base.streams import open_stream
 from idxkit.errors import DataError
 
 _KNOWN = {
@@ -116,10 +117,10 @@ class _Unpickler(pickle._Unpickler):
 
 def read_record(path: Path) -> Record:
     """The object in a file, with its attributes in `state`. The caller reports any other exception as damage."""
-    with open_stream(path) as stream:
+    with open_stream(path, limit=MAX_UNPACKED_MODEL) as stream:
         content = path.read_bytes() if stream.size else stream.read()
     if content.startswith(b"x"):  # joblib's default compression
-        content = zlib.decompressobj().decompress(content, ALLOWANCE)
+        content = zlib.decompressobj().decompress(content, MAX_UNPACKED_MODEL)
     record = _Unpickler(BytesIO(content), content, path).load()
     if not isinstance(record, Record) or record.kind not in ("ours", "stock"):
         raise DataError(f"{path}: is a pickle, but holds no model. Make one with `idxkit svm-fit`.")

@@ -102,7 +102,7 @@ def test_fractions_are_restored(data, scale, style):
 
 def test_unknown_fractions_name_the_options(data):
     write("a.csv", text(rows_of(data, lambda value: str(value / 301))))
-    with pytest.raises(IdxkitError, match=r"--scale 255.*--dtype float32"):
+    with pytest.raises(IdxkitError, match=r'scale=255.*dtype="float32"'):
         idxkit.load("a.csv")
     np.testing.assert_allclose(idxkit.load("a.csv", dtype="float32").images, data.images / 301, rtol=1e-6)
     np.testing.assert_array_equal(idxkit.load("a.csv", scale=301).images, data.images)
@@ -131,18 +131,18 @@ def test_text_labels_stay_text(data):
 def test_a_word_among_number_labels_is_a_mistake(data, word):
     rows = rows_of(data)
     rows[4][0] = word
-    with pytest.raises(IdxkitError, match=r"line 6, column 1 .*is not a number.*--label-column"):
+    with pytest.raises(IdxkitError, match=r"line 6, column 1 .*is not a number.*label_column="):
         idxkit.load(write("a.csv", text([["label", *PIXELS], *rows])))
     assert word in idxkit.load("a.csv", label_column="first").class_names
 
 
 def test_ambiguity_names_the_option():
     write("a.csv", text(noise(50, 785).astype(str)))
-    with pytest.raises(IdxkitError, match="--label-column"):
+    with pytest.raises(IdxkitError, match="label_column="):
         idxkit.load("a.csv")
     assert idxkit.load("a.csv", label_column="last").labels.tolist() == noise(50, 785)[:, -1].tolist()
     write("b.csv", text([["1"] + ["0"] * 30]))
-    with pytest.raises(IdxkitError, match="--shape"):
+    with pytest.raises(IdxkitError, match="shape="):
         idxkit.load("b.csv")
     assert idxkit.load("b.csv", shape=(5, 6)).images.shape == (1, 5, 6)
     with pytest.raises(IdxkitError, match="no pixels"):

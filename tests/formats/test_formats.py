@@ -15,7 +15,7 @@ from PIL import Image
 import idxkit
 from idxkit import Dataset, IdxkitError
 from idxkit.dataset import rows
-from idxkit.formats import idx_pair, npz
+from idxkit.formats import idx_pair, npy
 from idxkit.formats.pictures import png
 from tests.helpers import assert_same, noise, tree, write
 
@@ -67,7 +67,7 @@ def test_no_rows(name):
 
 
 def test_large_sources_go_through_a_temporary_file(name, monkeypatch):
-    for module in (rows, npz, idx_pair):
+    for module in (rows, npy, idx_pair):
         monkeypatch.setattr(module, "IN_MEMORY", 1000)
     data = DATASETS["plain"]
     found = idxkit.load(idxkit.save(data, name))
@@ -128,7 +128,7 @@ def test_neighbours_with_like_names_are_kept_apart():
 def test_several_labels_need_a_column():
     idxkit.write("q-images-idx3-ubyte", noise(2, 4, 4))
     idxkit.write("q-labels-idx2-int", np.arange(5, 21, dtype=np.int32).reshape(2, 8))
-    with pytest.raises(IdxkitError, match="--label-column"):
+    with pytest.raises(IdxkitError, match="label_column="):
         idxkit.load("q-images-idx3-ubyte")
     assert idxkit.load("q-images-idx3-ubyte", label_column=2).labels.tolist() == [7, 15]
 
@@ -166,7 +166,7 @@ def test_npz_layouts():
         ("plain.npy", {"labels": "y.npy"}),
     ]:
         assert_same(idxkit.load(source, **options), data)
-    with pytest.raises(IdxkitError, match=r"foo \(10 x 28 x 28\), bar \(10\).*--key"):
+    with pytest.raises(IdxkitError, match=r"foo \(10 x 28 x 28\), bar \(10\).*key="):
         idxkit.load("odd.npz")
 
 
@@ -245,7 +245,7 @@ def test_picture_folder_faults():
         idxkit.load("t")
     save_picture("t/0/a.png", noise(28, 28))
     save_picture("t/0/b.png", noise(20, 30))
-    with pytest.raises(IdxkitError, match=r"b\.png: is 20 x 30.*a\.png is 28 x 28.*--size"):
+    with pytest.raises(IdxkitError, match=r"b\.png: is 20 x 30.*a\.png is 28 x 28.*size="):
         idxkit.load("t")
     assert idxkit.load("t", size=(8, 9)).images.shape == (2, 8, 9)
     assert idxkit.load("t/0/b.png").images.shape == (1, 20, 30)

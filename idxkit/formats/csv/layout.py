@@ -11,8 +11,8 @@ import numpy as np
 from idxkit.base.arrays import Array, is_whole
 from idxkit.dataset import natural_key, square_shape
 from idxkit.errors import DataError, list_text, shape_text
+from idxkit.formats.assembly import is_one_hot
 from idxkit.formats.csv.lines import NUMBER, Dialect
-from idxkit.formats.labels import is_one_hot
 
 LABEL_NAMES = {"label", "labels", "class", "target", "y", "digit", "category"}
 _INDEX_NAME = re.compile(r"|id|image_?id|index|unnamed: [0-9.]+")
@@ -61,7 +61,7 @@ def _outer_label(path: Path, dialect: Dialect, columns: list[int], tables: Table
     if side is None:
         raise DataError(
             f"{path}: has one column more than its pixels, and neither the first nor the last is clearly "
-            "the label. Say which with --label-column first or --label-column last."
+            'the label. Say which with `label_column="first"` or `label_column="last"`.'
         )
     return outer[side == "last"]
 
@@ -86,7 +86,7 @@ def _stated_label(path: Path, names: list[str], columns: list[int], stated: str)
     if stated in names:
         return [names.index(stated)]
     raise DataError(
-        f"{path}: has no column {stated!r}. --label-column takes first, last, none, one-hot, a number "
+        f"{path}: has no column {stated!r}. `label_column=` takes first, last, none, one-hot, a number "
         f"from 0 to {columns[-1]}, or a name from the header ({list_text(names, 4) or 'there is none'})."
     )
 
@@ -139,8 +139,8 @@ def find_layout(
     if shape is None or math.prod(shape) != len(pixels):
         raise DataError(
             f"{path}: its {len(pixels):,} columns {'beside the label ' * bool(labels)}do not make a "
-            f"{shape_text(shape) if shape else 'square'} image. Give the size with --shape HxW, "
-            "and the label's place with --label-column."
+            f"{shape_text(shape) if shape else 'square'} image. Give the size with `shape=(H, W)`, "
+            "and the label's place with `label_column=`."
         )
     return Layout(labels, pixels, shape)
 
@@ -172,5 +172,5 @@ def find_scale(path: Path, tables: Iterable[Array]) -> int:
         return scales[0]
     raise DataError(
         f"{path}: its values lie between 0 and 1, and do not show what the pixels were divided by. Pass "
-        "--scale 255 or --scale 256 to restore pixels, or --dtype float32 to keep the values as they are."
+        '`scale=255` or `scale=256` to restore pixels, or `dtype="float32"` to keep the values as they are.'
     )

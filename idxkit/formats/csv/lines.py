@@ -11,7 +11,6 @@ from idxkit.errors import DataError
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 20
-EXPANSION_ALLOWANCE = 32 << 20
 FILLER = ' \t\r,;|"\x1a'
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
@@ -24,7 +23,7 @@ class Block(NamedTuple):
 
 
 def blocks(path: Path) -> Iterator[Block]:
-    with open_stream(path, allowance=EXPANSION_ALLOWANCE) as stream:
+    with open_stream(path) as stream:
         if stream.peek(3) == b"\xef\xbb\xbf":
             stream.read(3)
         buffer, held, number = bytearray(BLOCK_BYTES), 0, 0

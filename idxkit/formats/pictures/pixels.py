@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from idxkit.base.arrays import Array, exactly
+from idxkit.base.limits import MAX_PICTURE_PIXELS
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import Rows, collect
 from idxkit.errors import DataError, UsageError, shape_text
@@ -23,6 +24,10 @@ def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
     shape, advice = data.image_shape, "Use to-npz or to-idx, which keep any values."
     if len(shape) != 2 and not (len(shape) == 3 and shape[2] <= 4):
         raise DataError(f"{data.name}: PNG holds H x W or H x W x C pictures, not {shape_text(shape)}. {advice}")
+    if not len(data):
+        raise DataError(f"{data.name}: there are no rows to write as pictures. Choose some.")
+    if shape[0] * shape[1] > MAX_PICTURE_PIXELS:
+        raise DataError(f"{data.name}: its images are past the limit of {MAX_PICTURE_PIXELS:,} pixels. {advice}")
     if data.rows.dtype.kind == "f":
         raise DataError(f"{data.name}: PNG cannot hold {data.rows.dtype} values. {advice}")
     wide = data.rows.dtype.itemsize > 1 and len(shape) == 2 and any(b.max() > 255 for b, _ in data.blocks())
@@ -53,7 +58,7 @@ class PictureDecoder:
 
     def __init__(self, options: ReadOptions) -> None:
         if options.size and max(options.size) > MAX_SIDE:
-            raise UsageError(f"--size takes at most {MAX_SIDE} pixels on a side.")
+            raise UsageError(f"`size=` takes at most {MAX_SIDE} pixels on a side.")
         self.options = options
         self.first: tuple[str, tuple[int, ...]] | None = None
         self.colour = self.alpha = False
@@ -72,7 +77,8 @@ class PictureDecoder:
             if pixels.shape[1:3] != self.first[1]:
                 raise DataError(
                     f"{name}: is {shape_text(pixels.shape[1:3])}, but {self.first[0]} is "
-                    f"{shape_text(self.first[1])}. Resize them all with --size HxW, or pass --prepare for handwriting."
+                    f"{shape_text(self.first[1])}. Resize them all with `size=(H, W)`, "
+                    "or pass `prepare=True` for handwriting."
                 )
             pixels = pixels[..., None] if pixels.ndim == 3 else pixels
             colour, alpha = _channels_of(pixels)

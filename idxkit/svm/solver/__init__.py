@@ -11,13 +11,13 @@ import numpy as np
 from idxkit.base.arrays import Array
 from idxkit.base.parallel import cores
 from idxkit.svm import byte_kernel
+from idxkit.svm.defaults import CACHE_MB
 from idxkit.svm.kernel import Kernel, fits_float32, moments
 from idxkit.svm.machine import FLOAT32_WEIGHT, Machine, Solution, blas_threads, class_pairs
 from idxkit.svm.solver import libsvm
 from idxkit.svm.solver.pair import Embed, NeedsFloat64, Stalled, solve_pair
 from idxkit.svm.solver.workspace import Workspace
 
-CACHE_MB = 1000
 BUDGET_SHARE = 0.8  # the rest, and 4 MB more, is for short-lived arrays and the result
 SMALL_ROWS = 2000  # up to this many, libsvm on the whole kernel matrix beats Newton's method
 FEW_FEATURES = 8  # up to this many, kernel values are cheap and their rank low, which suits libsvm

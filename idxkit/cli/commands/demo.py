@@ -9,7 +9,17 @@ from typing import Any
 import click
 
 from idxkit.cli import options
-from idxkit.cli.printing import remark, result
+from idxkit.cli.printing import remark, result, standard_output
+
+
+def _run(ctx: click.Context, name: str, arguments: list[str]) -> str:
+    """What another command prints."""
+    root = ctx.find_root()
+    assert isinstance(root.command, click.Group)
+    command = root.command.commands[name]
+    with command.make_context(name, arguments, root) as context, redirect_stdout(StringIO()) as printed:
+        command.invoke(context)
+    return printed.getvalue()
 
 
 @click.command()
@@ -29,9 +39,9 @@ def demo(ctx: click.Context, dataset: str, data_dir: str | None, as_json: bool) 
 
     from idxkit.images.handwriting import sample_picture
     from idxkit.sources import catalog
-    from idxkit.sources.loading import is_on_disk
+    from idxkit.sources.finding import is_on_disk
 
-    entry, group = catalog.entry(dataset), ctx.find_root()
+    entry = catalog.entry(dataset)
     found = is_on_disk(entry, data_dir) and not entry.embedded
     name = entry.name if found else "digits"
     if found:
@@ -42,18 +52,20 @@ def demo(ctx: click.Context, dataset: str, data_dir: str | None, as_json: bool) 
     with tempfile.TemporaryDirectory(prefix="idxkit-demo-") as folder:
         picture = Path(folder, "seven.png")
         sample_picture().save(picture)
-        source = ["--from", str(entry.folder(data_dir))] * found
-        for command, *arguments in (["download", *source], ["to-csv", "train"], ["svm-fit"], ["predict", str(picture)]):
-            remark("")
-            remark(f"$ idxkit {' '.join([command, *arguments])}")
-            assert isinstance(group.command, click.Group)
-            step = group.command.commands[command]
-            arguments += ["--dataset", name, "--data-dir", folder] + ["--json"] * as_json
-            with step.make_context(command, arguments, group) as context, redirect_stdout(StringIO()) as printed:
-                step.invoke(context)
+        steps = {
+            "download": ["--from", str(entry.folder(data_dir))] if found else [],
+            "to-csv": ["train"],
+            "svm-fit": [],
+            "predict": [str(picture)],
+        }
+        setting = ["--dataset", name, "--data-dir", folder]
+        for command, arguments in steps.items():
+            remark("", " ".join(["$ idxkit", command, *arguments]))
             if as_json:
-                facts[command] = json.loads(printed.getvalue())
+                facts[command] = json.loads(_run(ctx, command, [*arguments, *setting, "--json"]))
             else:
-                click.echo(printed.getvalue(), nl=False)
+                printed = _run(ctx, command, [*arguments, *setting])
+                with standard_output() as stdout:
+                    stdout.write(printed)
     if as_json:
         result(True, facts | {"accuracy": facts["svm-fit"]["accuracy"]})

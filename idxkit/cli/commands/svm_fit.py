@@ -1,21 +1,30 @@
 """svm-fit."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from idxkit.cli import options
-from idxkit.cli.learning import announced_plan, shared_facts
+from idxkit.cli.learning import Learning, after_saving, announce, learning_options, shared_facts
 from idxkit.cli.printing import progress, remark, report, result, table
+from idxkit.svm.defaults import CACHE_MB, SEARCH_ROWS
+
+if TYPE_CHECKING:
+    from idxkit.svm.tuning import Trial
 
 
 def _gamma(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
     return None if value in (None, "scale") else float(options.POSITIVE.convert(value, param, ctx))
 
 
+def _search_report(trials: list["Trial"]) -> list[str]:
+    rows = [[f"{trial.C:g}", f"{trial.gamma:.4g}", f"{trial.accuracy:.2%}", f"{trial.spread:.2%}"] for trial in trials]
+    lines = table([["C", "gamma", "accuracy", "spread"], *rows], left=0)
+    return [*lines, f"Chose C={trials[0].C:g}, gamma={trials[0].gamma:.4g}", ""]
+
+
 @click.command("svm-fit")
-@options.learning
 @click.option(
     "--preset",
     type=click.Choice(["baseline", "best"]),
@@ -29,7 +38,7 @@ def _gamma(ctx: click.Context, param: click.Parameter, value: str | None) -> flo
 @click.option(
     "--search-rows",
     type=click.IntRange(10),
-    default=12_000,
+    default=SEARCH_ROWS,
     show_default=True,
     metavar="N",
     help="The most rows that the search uses.",
@@ -38,15 +47,14 @@ def _gamma(ctx: click.Context, param: click.Parameter, value: str | None) -> flo
 @click.option(
     "--cache-mb",
     type=click.IntRange(10),
-    default=1000,
+    default=CACHE_MB,
     show_default=True,
     metavar="MB",
     help="Memory to use beyond the data.",
 )
-@options.output("[default: DATASET.pkl in the dataset's folder]")
-@options.reading
-@options.shared
+@learning_options("DATASET.pkl")
 def svm_fit(
+    learning: Learning,
     preset: str,
     cost: float | None,
     gamma: float | None,
@@ -54,10 +62,6 @@ def svm_fit(
     search_rows: int,
     scheduler: str | None,
     cache_mb: int,
-    output: str | None,
-    force: bool,
-    as_json: bool,
-    **how: Any,
 ) -> None:
     """Fit a support vector classifier, score it and save it.
 
@@ -67,46 +71,47 @@ def svm_fit(
       idxkit svm-fit --preset best --train drawings.csv
     """
     from idxkit import svm
+    from idxkit.base import suffixes
     from idxkit.metrics import evaluate
+    from idxkit.svm import fit  # loaded before the clock starts
 
     if scheduler and not search:
         raise click.UsageError("--scheduler goes with --search.")
-    experiment = announced_plan(**how)
-    target = experiment.output(".pkl", output, force)
-    target.check_writable()
-    facts, lines = shared_facts(experiment, target.path), []
+    experiment = learning.plan()
+    announce(experiment)
+    path, rules = learning.destination(suffixes.SVC_MODEL, experiment)
+    rules.check_early(path)
+    facts, lines = shared_facts(experiment, path), []
     if search:
         remark("Searching for C and gamma")
         trials = svm.search(experiment.train, preset, C=cost, gamma=gamma, rows=search_rows, scheduler=scheduler)
-        cost, gamma = trials[0][:2]
+        cost, gamma = trials[0].C, trials[0].gamma
         facts |= {"search": [trial._asdict() for trial in trials], "C": cost, "gamma": gamma}
-        rows = [
-            [f"{trial.C:g}", f"{trial.gamma:.4g}", f"{trial.accuracy:.2%}", f"{trial.spread:.2%}"] for trial in trials
-        ]
-        lines += [
-            *table([["C", "gamma", "accuracy", "spread"], *rows], left=0),
-            f"Chose C={cost:g}, gamma={gamma:.4g}",
-            "",
-        ]
-    latin_digits, fit = bool(experiment.entry and experiment.entry.latin_digits), svm.fit
+        lines += _search_report(trials)
     with progress("Fitting") as update:
         start = time.perf_counter()
         model = fit(
-            experiment.train, preset, C=cost, gamma=gamma, latin_digits=latin_digits, cache_mb=cache_mb, report=update
+            experiment.train,
+            preset,
+            C=cost,
+            gamma=gamma,
+            latin_digits=experiment.latin_digits,
+            cache_mb=cache_mb,
+            report=update,
         )
         seconds = time.perf_counter() - start
-    model.save(target)
-    model.name = str(target.path)
-    scored = evaluate(model, experiment.test, strict=False)
+    with rules.applied():
+        model.save(path)
+    model.name = str(path)
+    with after_saving(path):
+        scored = evaluate(model, experiment.test, strict=False)
     vectors = len(model.machine.vectors)
+    facts |= {"fit_seconds": seconds, "support_vectors": vectors, "preset": preset}
     lines += [
         *report(scored),
         f"Fitted {facts['rows']:,} rows of {facts['train']} in {seconds:.1f} s: {vectors:,} support vectors",
-        f"Saved {target.path}",
+        f"Saved {path}",
     ]
-    lines += ["For higher accuracy, try `idxkit svm-fit --preset best`."] * (preset == "baseline")
-    result(
-        as_json,
-        scored.summary() | facts | {"fit_seconds": seconds, "support_vectors": vectors, "preset": preset},
-        *lines,
-    )
+    if preset == "baseline":
+        lines.append("For higher accuracy, try `idxkit svm-fit --preset best`.")
+    result(learning.as_json, scored.summary() | facts, *lines)

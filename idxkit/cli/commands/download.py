@@ -8,7 +8,7 @@ from idxkit.cli.printing import progress, remark, result, table
 
 def _list(data_dir: str | None, as_json: bool) -> None:
     from idxkit.sources import catalog
-    from idxkit.sources.loading import is_on_disk
+    from idxkit.sources.finding import is_on_disk
 
     known = [
         {

@@ -11,7 +11,7 @@ import click
 
 from idxkit.base.extras import require
 from idxkit.cli import options
-from idxkit.cli.learning import announced_plan, shared_facts
+from idxkit.cli.learning import Learning, after_saving, announce, learning_options, shared_facts
 from idxkit.cli.printing import progress, remark, report, result
 from idxkit.nn.recipes import PRESETS, SCALINGS, Augmentation
 
@@ -42,7 +42,6 @@ def _augmentation(ctx: click.Context, param: click.Parameter, value: str | None)
 
 
 @click.command()
-@options.learning
 @click.option(
     "--preset",
     type=click.Choice(list(PRESETS)),
@@ -81,19 +80,8 @@ def _augmentation(ctx: click.Context, param: click.Parameter, value: str | None)
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or mps.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted run.")
 @options.plots
-@options.output("[default: DATASET.pt in the dataset's folder]")
-@options.reading
-@options.shared
-def train(
-    preset: str,
-    device: str,
-    resume: bool,
-    plots: str | None,
-    output: str | None,
-    force: bool,
-    as_json: bool,
-    **how: Any,
-) -> None:
+@learning_options("DATASET.pt")
+def train(learning: Learning, preset: str, device: str, resume: bool, plots: str | None, **how: Any) -> None:
     """Train a network with torch, score it and save it.
 
     \b
@@ -103,17 +91,23 @@ def train(
     """
     require("torch", "torch")
     from idxkit import nn
+    from idxkit.base import suffixes
     from idxkit.metrics import evaluate
 
     changes = {key: value for key in PRESETS[preset]._fields if (value := how.pop(key, None)) is not None}
     leads = os.environ.get("RANK", "0") == "0"  # under torchrun, one process speaks and writes
-    experiment = announced_plan(shown=leads, **how)
-    recipe = PRESETS[preset].adapted(mirror_safe=bool(experiment.entry and experiment.entry.mirror_safe), **changes)
-    target = experiment.output(".pt", output, force)
+    experiment = learning.plan()
+    recipe = PRESETS[preset].adapted(mirror_safe=experiment.mirror_safe, **changes)
+    target = learning.destination(suffixes.NETWORK, experiment)
     checkpoint = target.path.with_name(f"{target.path.name}.checkpoint")
     if leads:
-        target.check_writable()
-        figures = options.plot_output(plots, force)
+        announce(experiment)
+        target.rules.check_early(target.path)
+        figures = None
+        if plots:
+            from idxkit.cli.figures import Figures
+
+            figures = Figures(plots, learning.force, experiment.files)
         if resume and not checkpoint.exists():
             remark(f"{checkpoint} is not there, so training starts from the beginning.")
     train_network = nn.train
@@ -122,7 +116,7 @@ def train(
         model = train_network(
             experiment.train,
             recipe,
-            seed=how["seed"],
+            seed=learning.seed,
             device=device,
             checkpoint=checkpoint,
             resume=resume,
@@ -133,14 +127,14 @@ def train(
         seconds = time.perf_counter() - start
     if not leads:
         return
-    model.save(target)
+    with target.rules.applied():
+        model.save(target.path)
     model.name = str(target.path)
     checkpoint.unlink(missing_ok=True)
-    scored = evaluate(model, experiment.test, strict=False)
-    if figures:
-        from idxkit.plots import write_results
-
-        write_results(figures, experiment.test, scored, model.history)
+    with after_saving(target.path):
+        scored = evaluate(model, experiment.test, strict=False)
+        if figures:
+            figures.write(experiment.test, scored, model.history)
     validation = model.history[-1].get("validation_accuracy")
     facts = shared_facts(experiment, target.path) | {
         "train_seconds": seconds,
@@ -153,4 +147,4 @@ def train(
         f"Trained for {model.recipe.epochs:.3g} epochs on {facts['train']} in {seconds:.1f} s",
         f"Saved {target.path}",
     ]
-    result(as_json, scored.summary() | facts, *lines)
+    result(learning.as_json, scored.summary() | facts, *lines)

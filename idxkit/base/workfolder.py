@@ -1,0 +1,152 @@
+"""The hidden folder in which one run prepares its changes to the folder around it.
+
+    lock      held by the run, which tells its work from what a killed run left
+    new/      the files being written
+    old/      the files being replaced, once they are moved aside; while it exists, the run claims their names
+    ready/    what new/ is renamed to when every old file is aside
+
+So what a killed run left says how to settle it: with ready/, its files go into place; without, the old
+ones go back. Neither step replaces or deletes anything outside the hidden folder.
+"""
+
+import os
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from idxkit.errors import DataError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+PREFIX = ".idxkit-tmp-"
+_NAME = re.compile(re.escape(PREFIX) + "[0-9a-f]{16}")
+STARTING_SECONDS = 60  # a run takes its lock far sooner than this after making its folder
+
+
+def is_there(path: Path) -> bool:
+    """Unlike `Path.exists`, true for a broken link, and a failure to look is not taken for absence."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def _names_in(folder: Path) -> set[str]:
+    try:
+        return set(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+
+
+class WorkFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.folder = path, path.parent
+        self.new, self.old, self.ready = path / "new", path / "old", path / "ready"
+        self._lock: BaseFileLock | None = None
+
+    @classmethod
+    def start(cls, folder: Path) -> Self:
+        """A new one in `folder`, after settling what killed runs left there."""
+        folder.mkdir(parents=True, exist_ok=True)
+        settle(folder)
+        work = cls(folder / (PREFIX + os.urandom(8).hex()))
+        # On Windows, a private folder's permissions would stay on the files that leave it.
+        work.path.mkdir(mode=0o777 if sys.platform == "win32" else 0o700)
+        try:
+            with suppress(OSError, NotImplementedError):  # some network file systems have no locks
+                work._take_lock()
+            work.new.mkdir()
+        except BaseException:
+            work.discard()
+            raise
+        return work
+
+    def _take_lock(self) -> None:
+        from filelock import FileLock
+
+        lock = FileLock(self.path / "lock", blocking=False, thread_local=False)
+        lock.acquire()
+        self._lock = lock
+
+    def release(self) -> None:
+        if self._lock is not None:
+            with suppress(OSError):
+                self._lock.release()
+
+    def discard(self) -> None:
+        shutil.rmtree(self.old, ignore_errors=True)
+        self.release()
+        with suppress(OSError):
+            if not is_there(self.old):  # left without ready/, the old files would be put back
+                shutil.rmtree(self.path, ignore_errors=True)
+
+    def names(self) -> set[str]:
+        return _names_in(self.new) | _names_in(self.ready) | _names_in(self.old)
+
+    def claim(self) -> None:
+        """Raises BlockingIOError if another run is changing one of the same names.
+
+        Each run marks first and looks second, so two can both give way but never both go on.
+        """
+        self.old.mkdir(exist_ok=True)
+        for other in work_folders(self.folder):
+            if other.path != self.path and is_there(other.old) and other.names() & self.names():
+                self.old.rmdir()
+                settle(self.folder)
+                raise BlockingIOError("another run or Writer is writing it")
+
+    def _stranded(self) -> Path:
+        """Holds the files that make the output whole again, if it was left between its renames."""
+        return self.ready if is_there(self.ready) else self.old
+
+    def is_half_finished(self) -> bool:
+        return bool(_names_in(self._stranded()))
+
+    def how_to_finish(self) -> str:
+        return f"Write it again, or move what is in {self._stranded()} into {self.folder}."
+
+    def settle_if_abandoned(self) -> None:
+        has_started = any(map(is_there, (self.new, self.old, self.ready)))
+        if not has_started and time.time() - self.path.stat().st_mtime < STARTING_SECONDS:
+            return
+        self._take_lock()
+        try:
+            stranded = self._stranded()
+            for name in _names_in(stranded):
+                if not is_there(self.folder / name):
+                    (stranded / name).rename(self.folder / name)
+            self.discard()
+        finally:
+            self.release()
+
+
+def work_folders(folder: Path) -> list[WorkFolder]:
+    found = [WorkFolder(folder / name) for name in _names_in(folder) if _NAME.fullmatch(name)]
+    # A link, as an archive could plant, would lead the settling to files elsewhere.
+    return [work for work in found if not any(map(Path.is_symlink, (work.path, work.new, work.old, work.ready)))]
+
+
+def settle(folder: Path) -> None:
+    """Finish, undo or clear what killed runs left in `folder`. Only writers call this."""
+    with suppress(PermissionError):  # a drop box can be written to but not listed
+        for work in work_folders(folder):
+            with suppress(OSError, NotImplementedError):  # a live run holds its lock, or it is another user's
+                work.settle_if_abandoned()
+
+
+def refuse_half_finished(folder: Path, names: str) -> None:
+    """For readers: refuse a file whose name matches the pattern `names` while its output is between its renames."""
+    with suppress(PermissionError):
+        for work in work_folders(folder):
+            caught = sorted(name for name in work.names() if re.fullmatch(names, name))
+            if caught and work.is_half_finished():
+                raise DataError(
+                    f"{folder / caught[0]}: is half replaced, by a run that was stopped or is still at work. "
+                    f"{work.how_to_finish()}"
+                )

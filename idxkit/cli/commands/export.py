@@ -1,0 +1,44 @@
+"""export."""
+
+from pathlib import Path
+
+import click
+
+from idxkit.cli import options
+from idxkit.cli.printing import remark, result
+
+
+@click.command()
+@click.argument("network", metavar="[MODEL]", required=False)
+@options.model
+@options.output("[default: the model's path, ending in .onnx]")
+@options.shared
+def export(
+    network: str | None,
+    model_path: str | None,
+    output: str | None,
+    force: bool,
+    dataset: str,
+    data_dir: str | None,
+    as_json: bool,
+) -> None:
+    """Write a network as ONNX. Its scaling and class names are inside.
+
+    \b
+    Example:
+      idxkit export -o digits.onnx
+    """
+    from idxkit import nn
+    from idxkit.base import suffixes
+    from idxkit.cli.destinations import Destination
+    from idxkit.predict.model_files import load_model, trained_last
+
+    path = network or model_path or trained_last(dataset, data_dir, ["pt"])
+    if path is None:
+        raise click.ClickException("there is no network in the dataset's folder. Run `idxkit train`, or pass --model.")
+    model = load_model(path, dataset, data_dir)
+    remark(f"Using {model.name}")
+    destination = Destination.choose(output, Path(path).with_suffix(".onnx"), suffixes.ONNX, force, (Path(path),))
+    with destination.rules.applied():
+        nn.export(model, destination.path)
+    result(as_json, {"path": str(destination.path), "model": str(path)}, f"Wrote {destination.path}")

@@ -1,0 +1,145 @@
+"""predict."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from idxkit.cli import options
+from idxkit.cli.printing import printable, remark, result, standard_output
+from idxkit.cli.spelling import respelled
+
+if TYPE_CHECKING:
+    from idxkit.cli.overwriting import Overwriting
+    from idxkit.models.model import Model
+    from idxkit.predict import Prediction
+    from idxkit.sources.loading import Loader
+
+
+def _rules(force: bool, paths: list[str], model: "Model", loader: "Loader") -> "Overwriting":
+    from idxkit.cli.overwriting import Overwriting
+    from idxkit.predict.predicting import input_files
+
+    return Overwriting(force, [*input_files(paths, loader), Path(model.name)])
+
+
+def _explain(model: "Model", path: str, target: str, rules: "Overwriting", plain: bool, multi: bool) -> "Prediction":
+    from idxkit import plots
+    from idxkit.base import suffixes
+    from idxkit.predict.pictures import explain
+
+    figure_path = rules.path(target, suffixes.FIGURE)
+    prediction, steps = explain(model, path, plain, multi)
+    if steps:
+        chances = prediction.answers[0].probabilities if len(prediction.answers) == 1 else None
+        title = f"{Path(path).name}: {prediction.label or 'blank'}"
+        with rules.applied():
+            plots.save(plots.explanation(steps, chances, title), figure_path)
+    return prediction
+
+
+def _submit(predictions: Iterable["Prediction"], output: str, rules: "Overwriting", as_json: bool) -> None:
+    from idxkit.base import suffixes
+    from idxkit.predict.submission import stream_submission, write_submission
+
+    if output == "-":
+        with standard_output() as stdout:
+            stream_submission(predictions, stdout.buffer)
+        return
+    with rules.applied():
+        rows = write_submission(predictions, rules.path(output, suffixes.CSV))
+    result(as_json, {"path": output, "rows": rows}, f"Wrote {rows:,} answers to {output}")
+
+
+def _line(prediction: "Prediction", top: int) -> str:
+    place = prediction.path if prediction.row is None else f"{prediction.path}:{prediction.row}"
+    cells = [place, prediction.label, "-" if prediction.confidence is None else f"{prediction.confidence:.3f}"]
+    if top:
+        cells += [f"{name}={chance:.3f}" for answer in prediction.answers for name, chance in answer.likeliest(top)]
+    if prediction.doubtful:
+        cells.append("doubtful")
+    return "\t".join(map(printable, cells))
+
+
+def _print(predictions: Iterable["Prediction"], top: int, as_json: bool) -> bool:
+    """Whether every picture could be read."""
+    objects, sound = [], True
+    with standard_output() as stdout:
+        for prediction in predictions:
+            if prediction.error:
+                prediction = prediction._replace(error=respelled(prediction.error))
+                remark(f"Error: {prediction.error}")
+                sound = False
+            elif prediction.glyphs > len(prediction.answers):
+                remark(f"{prediction.path}: seems to hold {prediction.glyphs} digits; --multi reads them all.")
+            if as_json:
+                objects.append(prediction.as_json())
+            elif not prediction.error:
+                stdout.write(_line(prediction, top) + "\n")
+        if as_json:
+            stdout.write(json.dumps(objects) + "\n")
+    return sound
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True))
+@options.model
+@click.option(
+    "--prep",
+    type=click.Choice(["auto", "plain"]),
+    default="auto",
+    show_default=True,
+    help="plain is only grey, invert and resize.",
+)
+@click.option("--top", type=options.COUNT, default=0, metavar="N", help="Also show the N likeliest classes.")
+@click.option("--multi", is_flag=True, help="Read a row of separate digits, left to right.")
+@click.option("--explain", type=options.OUTPUT, metavar="OUT.png", help="Draw each step of one picture's preparation.")
+@options.output("Write Kaggle's ImageId,Label file; - is standard output.")
+@options.table_reading
+def predict(
+    paths: tuple[str, ...],
+    model_path: str | None,
+    prep: str,
+    top: int,
+    multi: bool,
+    explain: str | None,
+    output: str | None,
+    force: bool,
+    loader: "Loader",
+    as_json: bool,
+) -> None:
+    """Read the digit in a picture, or label a dataset.
+
+    A PATH is a picture, a folder of them, standard input (-) or a SOURCE.
+    Prints the path, label and confidence, separated by tabs.
+
+    \b
+    Examples:
+      idxkit predict photo.jpg --top 3
+      idxkit predict test.csv -o submission.csv
+    """
+    from idxkit.predict import predicting
+    from idxkit.predict.model_files import load_model
+
+    if explain and len(paths) > 1:
+        raise click.UsageError("--explain takes one picture.")
+    if explain and explain == output:
+        raise click.UsageError("--explain and -o need a path each.")
+    if output == "-" and as_json:
+        raise click.UsageError("`-o -` cannot go with --json.")
+    model = load_model(model_path, loader.dataset, loader.data_dir)
+    remark(f"Using {model.name}")
+    found, plain = [predicting.located(path, loader) for path in paths], prep == "plain"
+    predictions: Iterable[Prediction]
+    if explain:
+        predictions = [_explain(model, found[0], explain, _rules(force, found, model, loader), plain, multi)]
+    else:
+        predictions = predicting.predict(
+            model, found, loader.dataset, loader.data_dir, plain=plain, multi=multi, options=loader.options
+        )
+    if output:
+        _submit(predictions, output, _rules(force, found, model, loader), as_json)
+    elif not _print(predictions, top, as_json):
+        raise click.exceptions.Exit(1)

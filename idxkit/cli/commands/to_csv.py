@@ -1,0 +1,31 @@
+"""to-csv."""
+
+import click
+
+from idxkit.cli.converting import SOURCES_HELP, Conversion, conversion_options
+from idxkit.cli.printing import standard_output
+
+
+@click.command("to-csv", epilog=SOURCES_HELP)
+@click.option("--header", is_flag=True, help="Start with Kaggle's line: label,pixel0,...")
+@click.option("--divide-by", type=click.IntRange(1), metavar="N", help="Write pixels divided by N, such as 255.")
+@conversion_options
+def to_csv(conversion: Conversion, header: bool, divide_by: int | None) -> None:
+    """Write CSV: the label, then the pixels. `-o -` is standard output; .csv.gz is compressed.
+
+    \b
+    Example:
+      idxkit to-csv train --max 60000
+    """
+    from idxkit.formats import WriteOptions
+    from idxkit.formats.csv.writer import stream
+
+    writing = WriteOptions(header=header, divide_by=divide_by)
+    if conversion.output != "-":
+        conversion.save(conversion.load(), "csv", writing)
+        return
+    if conversion.split or conversion.as_json:
+        raise click.UsageError("`-o -` cannot go with --split or --json.")
+    data = conversion.load()
+    with standard_output() as output:
+        stream(data, output.buffer, writing)

@@ -1,0 +1,24 @@
+"""to-npz."""
+
+import click
+
+from idxkit.cli.converting import SOURCES_HELP, Conversion, conversion_options
+
+
+@click.command("to-npz", epilog=SOURCES_HELP)
+@click.option("--compress/--no-compress", default=True, help="[default: compress]")
+@click.option("--keras", is_flag=True, help="Add the test split, with Keras's keys: x_train, y_train, x_test, y_test.")
+@click.option("--test", metavar="SOURCE", help="As --keras, with this as the test split.")
+@conversion_options
+def to_npz(conversion: Conversion, compress: bool, keras: bool, test: str | None) -> None:
+    """Write a NumPy archive with the keys images and labels.
+
+    \b
+    Example:
+      idxkit to-npz train --keras -o mnist.npz
+    """
+    from idxkit.formats import WriteOptions
+
+    data = conversion.load()
+    test_data = conversion.loader.for_test(data).load(test or "t10k") if keras or test else None
+    conversion.save(data, "npz", WriteOptions(compress=compress, test=test_data))

@@ -1,0 +1,119 @@
+"""What to-csv, to-npz, to-idx, to-images and to-parquet have in common."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from idxkit.cli import options
+from idxkit.cli.printing import remark_on, result
+
+if TYPE_CHECKING:
+    from idxkit.cli.destinations import Destination
+    from idxkit.dataset import Dataset
+    from idxkit.formats import WriteOptions
+    from idxkit.sources.loading import Loader
+
+SOURCES_HELP = "A SOURCE is a split (train, test) or a path in any format; several are joined."
+
+
+class Conversion(NamedTuple):
+    """The shared options of these commands."""
+
+    sources: tuple[str, ...]
+    output: str | None
+    force: bool
+    limit: int | None
+    skip: int
+    classes: tuple[str, ...]
+    shuffle: bool
+    seed: int
+    split: float | None
+    split_output: str | None
+    loader: "Loader"
+    as_json: bool
+
+    def load(self) -> "Dataset":
+        from idxkit.selection import select
+
+        if (self.split is None) != (self.split_output is None):
+            raise click.UsageError("--split and --split-output go together.")
+        joined = self.loader.load_joined(self.sources)
+        remark_on(joined)
+        return select(
+            joined, classes=self.classes, shuffle=self.shuffle, seed=self.seed, skip=self.skip, limit=self.limit
+        )
+
+    def _may_take(self, default: Path) -> bool:
+        """Training reads a split's CSV file from its default path, so that may hold only the split's first rows."""
+        reading, split = self.loader.options, self.loader.split_name(self.sources[0])
+        is_selected = len(self.sources) > 1 or self.split or self.classes or self.shuffle or self.skip
+        is_relabelled = reading.labels or (split and reading.label_column)
+        poses_as_a_split = not split and default.suffix == ".csv" and default.stem in self.loader.entry.splits
+        return not (is_selected or is_relabelled or poses_as_a_split)
+
+    def _destination(self, format: str, inputs: tuple[Path, ...]) -> "Destination":
+        from idxkit.cli.destinations import Destination, conversion_path
+        from idxkit.cli.receipts import Job
+        from idxkit.formats import FORMATS
+
+        default = conversion_path(format, self.sources[0], self.loader)
+        allowed = self._may_take(default)
+        if self.output is None and not allowed:
+            raise click.UsageError(
+                f"name the output with -o. The default path, {default}, takes one source as it is, or its first "
+                "rows (--max), since training reads the splits' files from there."
+            )
+        # More or fewer of a split's rows are made again in a moment, so they count as one job.
+        job = Job.running(ignoring="limit" if self.loader.split_name(self.sources[0]) else None)
+        kind = FORMATS[format].kind
+        return Destination.choose(self.output, default if allowed else None, kind, self.force, inputs, job)
+
+    def save(self, data: "Dataset", format: str, writing: "WriteOptions | None" = None) -> None:
+        from idxkit import formats, selection
+
+        writing = writing or formats.WriteOptions()
+        inputs = (*data.files, *map(Path, self.sources)) if "-" in self.sources else data.files
+        if writing.test is not None:
+            inputs += writing.test.files
+        destination = self._destination(format, inputs)
+        parts = [(data, destination.path)]
+        if self.split and self.split_output is not None:
+            rest, share = selection.split(data, self.split, self.seed)
+            second_path = destination.rules.path(self.split_output, formats.FORMATS[format].kind)
+            parts = [(rest, destination.path), (share, second_path)]
+        with destination.rules.applied():
+            paths = formats.save_all(parts, format, writing)
+        self._report([(path, len(part)) for path, (part, _) in zip(paths, parts, strict=True)])
+
+    def _report(self, written: list[tuple[Path, int]]) -> None:
+        facts, *second = [{"path": str(path), "rows": rows} for path, rows in written]
+        if second:
+            facts["split"] = second[0]
+        result(self.as_json, facts, *(f"Wrote {rows:,} rows to {path}" for path, rows in written))
+
+
+def _class_list(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for text in values for name in text.split(","))
+
+
+conversion_options = options.stacked(
+    click.argument("sources", metavar="SOURCE...", nargs=-1, required=True),
+    options.output("[default: in the dataset's folder]"),
+    click.option("--max", "limit", type=options.COUNT, metavar="N", help="Write at most N rows."),
+    click.option("--skip", type=options.COUNT, default=0, metavar="N", help="Leave out the first N rows."),
+    click.option(
+        "--classes", multiple=True, callback=_class_list, metavar="A,B", help="Keep these classes, by number or name."
+    ),
+    click.option("--shuffle", is_flag=True, help="Shuffle, before --skip and --max."),
+    options.seed,
+    click.option(
+        "--split",
+        type=options.Number(0, 1, min_open=True, max_open=True),
+        metavar="SHARE",
+        help="Send this share of each class to --split-output.",
+    ),
+    click.option("--split-output", type=options.OUTPUT, help="The second output."),
+    options.reading,
+    options.gathered("conversion", Conversion, Conversion._fields),
+)

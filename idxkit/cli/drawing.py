@@ -1,0 +1,25 @@
+"""An image in the terminal."""
+
+import math
+
+import numpy as np
+
+from idxkit.base.arrays import Array
+from idxkit.cli.printing import table
+
+SHADES = " .:-=+*#%@"
+MAX_COLUMNS = 60  # of pixels; each is two characters wide, which makes it about square
+
+
+def as_values(image: Array) -> list[str]:
+    lines = np.atleast_2d(image)
+    return table(lines.reshape(len(lines), -1).tolist(), left=0)
+
+
+def as_shades(image: Array) -> list[str]:
+    values = np.atleast_2d(np.nan_to_num(image.astype(float), posinf=0, neginf=0))
+    grey = values.reshape(*values.shape[:2], -1).mean(axis=2)
+    stride = math.ceil(grey.shape[1] / MAX_COLUMNS)
+    grey = grey[::stride, ::stride] - min(grey.min(), 0)
+    levels = np.rint(grey * (len(SHADES) - 1) / (grey.max() or 1)).astype(int)
+    return ["".join(SHADES[level] * 2 for level in line).rstrip() for line in levels]

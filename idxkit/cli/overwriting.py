@@ -1,0 +1,158 @@
+"""What a command may replace.
+
+Never an input. With --force, any other file. Without it, only what idxkit itself wrote at a default path,
+unchanged since; and if that was another job's result, it is kept under a new name.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from idxkit.base import staging, suffixes
+from idxkit.base.workfolder import is_there
+from idxkit.cli import receipts
+from idxkit.cli.printing import remark
+from idxkit.cli.receipts import Job, Receipt
+from idxkit.errors import OutputError, UsageError
+from idxkit.formats.pictures.listing import pictures_under
+
+_ENDING = re.compile(r"(-(images|labels)-idx\d.*|\.[a-z]+(\.json)?)?$")
+
+
+def _relation(target: Path, source: Path) -> str | None:
+    """Whether an existing `target` "is" or "holds" a file that is read for `source`."""
+    if not source.exists():
+        return None
+    if target.samefile(source):
+        return "is"
+    if any(map(target.samefile, source.resolve().parents)):
+        return "holds"
+    could_be_pictures = target.is_dir() or target.suffix.lower() in suffixes.PICTURES
+    if source.is_dir() and could_be_pictures:
+        place = os.path.realpath(target)
+        for picture in map(os.path.realpath, pictures_under(str(source))):
+            if picture == place:
+                return "is"
+            if picture.startswith(place + os.sep):
+                return "holds"
+    return None
+
+
+def _is_empty_folder(path: Path) -> bool:
+    from idxkit.formats.pictures.ownership import is_litter
+
+    return path.is_dir() and all(map(is_litter, os.listdir(path)))
+
+
+def _free_names(outputs: list[Path], tag: str) -> list[Path]:
+    """`mnist.pt` becomes `mnist-TAG.pt`, or else `mnist-TAG-2.pt`; all of one output's files alike."""
+    for number in count(1):
+        addition = f"-{tag}" if number == 1 else f"-{tag}-{number}"
+        names = [path.with_name(_ENDING.sub(addition + r"\g<0>", path.name, count=1)) for path in outputs]
+        if not any(map(is_there, names)):
+            break
+    return names
+
+
+def _copy(original: Path, target: Path, changes: staging.Changes) -> None:
+    """With its time, which says which model was trained last."""
+    if original.is_dir():
+        shutil.copytree(original, changes.stage(target))
+        return
+    copy, status = changes.stage(target, durable=True), original.stat()
+    shutil.copyfile(original, copy)
+    os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+class Overwriting:
+    """The rules for one output. `job` is given where idxkit chose the path."""
+
+    def __init__(self, force: bool, inputs: Iterable[Path], job: Job | None = None) -> None:
+        self.force, self.job = force, job
+        self.inputs = [Path("/dev/stdin") if path == Path("-") else path for path in inputs]
+
+    def path(self, given: str | Path, kind: suffixes.FileKind) -> Path:
+        """A path from the command line, if it can be one for this kind of output."""
+        if given == "-":
+            raise UsageError(f"{kind.title} cannot go to standard output. Give the name of a file.")
+        with staging.writing(given):
+            self._refuse_input(Path(given))
+        kind.check_name(given)
+        return Path(given)
+
+    def _refuse_input(self, target: Path) -> None:
+        if not target.exists():
+            return
+        for source in self.inputs:
+            if relation := _relation(target, source):
+                raise OutputError(
+                    f"{target}: {relation} an input of this command, and inputs are never overwritten. "
+                    "Choose another path."
+                )
+
+    def check(self, target: Path) -> None:
+        self._refuse_input(target)
+        if self.force or not target.exists() or _is_empty_folder(target):
+            return
+        if reason := self._reason_to_keep(target):
+            raise OutputError(f"{target}: {reason}. Pass --force to replace it, or choose another path.")
+
+    def _reason_to_keep(self, target: Path) -> str | None:
+        if self.job is None:
+            return "already exists"
+        receipt = Receipt.of(target)
+        if receipt is None:
+            return "exists and was not written by idxkit, or not to a default path"
+        if receipt.fingerprint != receipts.fingerprint(target):
+            return "has changed since idxkit recorded it"
+        return None
+
+    def check_early(self, *targets: Path) -> None:
+        """Before long work, refuse what would be refused after it."""
+        for target in map(staging.followed, targets):
+            with staging.writing(target):
+                self.check(target)
+            staging.check_writable(target)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Holds what the library writes in this block to the rules, and lands it together at the end."""
+        with staging.together(self.check) as changes:
+            yield
+            written, removed = changes.written, changes.removed
+            with staging.writing(written[0]):
+                kept = self._keep_other_jobs(written + removed, changes)
+        if kept:
+            remark(f"{kept[0][0]} held the result of another command, which is kept as {kept[0][1]}")
+        if self.job:
+            self._record(written, removed, self.job)
+
+    def _keep_other_jobs(self, targets: list[Path], changes: staging.Changes) -> list[tuple[Path, Path]]:
+        if self.force or self.job is None:
+            return []
+        earlier = {target: receipt.job for target in targets if target.exists() and (receipt := Receipt.of(target))}
+        other = next((job for job in earlier.values() if job.identity != self.job.identity), None)
+        if other is None:
+            return []
+        kept = list(zip(earlier, _free_names(list(earlier), other.tag), strict=True))
+        for original, name in kept:
+            _copy(original, name, changes)
+        return kept
+
+    @staticmethod
+    def _record(written: list[Path], removed: list[Path], job: Job) -> None:
+        """After the output has landed, so a failure here must not pass for a failure to write it."""
+        for output in removed:
+            with suppress(OSError):
+                receipts.path_for(output).unlink()
+        for output in written:
+            try:
+                with staging.changing(output) as changes:
+                    receipt = Receipt(receipts.fingerprint(output), job)
+                    changes.stage(receipts.path_for(output)).write_bytes(receipt.encode())
+            except OutputError:
+                remark(f"{output}: is written, but no record of that could be saved, so a rerun will need --force.")

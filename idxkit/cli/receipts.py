@@ -1,0 +1,76 @@
+"""The hidden file beside an output at a default path, which says that idxkit wrote it, and for which job."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+from zlib import crc32
+
+import click
+
+# These change how a job runs or where its result goes, but not what the result is.
+_BESIDE_THE_JOB = {"output", "force", "as_json", "data_dir", "resume", "plots", "device", "cache_mb", "scheduler"}
+_PATHS = {"sources", "source", "train_source", "test_source", "test", "labels", "model_path", "network"}
+
+
+def _place(source: str) -> str:
+    """One text for every spelling of a source."""
+    from idxkit.sources.catalog import SPLIT_ALIASES
+    from idxkit.sources.loading import is_pipe
+
+    if is_pipe(source):  # which brings other data each time
+        return os.urandom(8).hex()
+    return os.path.realpath(source) if os.path.exists(source) else SPLIT_ALIASES.get(source, source)
+
+
+class Job(NamedTuple):
+    """What a command was asked to make. Only a rerun of the same job replaces its output."""
+
+    identity: str
+    tag: str  # goes into the name under which the output is kept when another job takes its path
+
+    @classmethod
+    def running(cls, ignoring: str | None = None) -> Self:
+        context = click.get_current_context()
+        asked = {}
+        for name, value in sorted(context.params.items()):
+            is_given = value is not None and value is not False and value != ()
+            if is_given and name != ignoring and name not in _BESIDE_THE_JOB:
+                sources = value if isinstance(value, tuple) else [value]
+                asked[name] = list(map(_place, sources)) if name in _PATHS else value
+        return cls(f"{context.command.name} {asked!a}", context.params.get("preset", UNKNOWN_JOB.tag))
+
+
+UNKNOWN_JOB = Job("", "earlier")
+
+
+def fingerprint(path: Path) -> str:
+    """Sizes and times, which survive the rename into place and change with any edit."""
+    if path.is_dir():
+        from idxkit.formats.pictures.ownership import is_litter
+
+        listing = [(name, fingerprint(path / name)) for name in sorted(os.listdir(path)) if not is_litter(name)]
+        return str(crc32(ascii(listing).encode()))
+    status = path.lstat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def path_for(output: Path) -> Path:
+    return output.with_name(f".{output.name}.idxkit")
+
+
+class Receipt(NamedTuple):
+    """Stored as lines: the fingerprint, then the job's identity and tag if they are known."""
+
+    fingerprint: str
+    job: Job
+
+    @classmethod
+    def of(cls, output: Path) -> Self | None:
+        if not path_for(output).is_file():
+            return None
+        first, *job = path_for(output).read_text("ascii", "replace").split("\n")
+        is_sound = len(job) == 2 and job[1].replace("-", "").isalnum()
+        return cls(first, Job(*job) if is_sound else UNKNOWN_JOB)
+
+    def encode(self) -> bytes:
+        return "\n".join([self.fingerprint, *self.job]).encode("ascii")

@@ -1,0 +1,96 @@
+"""A dataset as CSV."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from idxkit.base.arrays import Array, smallest_integer
+from idxkit.base.parallel import ordered_map
+from idxkit.base.staging import changing
+from idxkit.base.streams import create
+from idxkit.dataset import Dataset
+from idxkit.errors import DataError, shape_text
+from idxkit.formats import sidecar
+from idxkit.formats.csv.encode import NEWLINE, encode
+from idxkit.formats.csv.layout import DECISIVE_ROWS, label_side
+from idxkit.formats.csv.lines import MAX_LINE_BYTES
+from idxkit.formats.options import WriteOptions
+
+ENCODE_BYTES = 128 << 10
+
+
+def _header_line(data: Dataset) -> bytes:
+    names = [f"pixel{place}" for place in range(math.prod(data.image_shape))]
+    if data.labels is not None:
+        names.insert(0, "label")
+    return ",".join(names).encode() + b"\n"
+
+
+def _small_blocks(data: Dataset) -> Iterator[tuple[Array, Array | None]]:
+    for images, labels in data.blocks():
+        compact = None if labels is None else labels.astype(smallest_integer(labels))
+        yield from Dataset(images, compact).blocks(ENCODE_BYTES)
+
+
+def _texts(data: Dataset, options: WriteOptions) -> Iterator[Array]:
+    if options.header:
+        yield np.frombuffer(_header_line(data), np.uint8)
+    yield from ordered_map(lambda block: encode(*block, options.divide_by), _small_blocks(data))
+
+
+def _has_overlong_line(text: Array) -> bool:
+    if len(text) < MAX_LINE_BYTES:
+        return False
+    return bool(np.diff(np.flatnonzero(text == NEWLINE), prepend=-1).max() >= MAX_LINE_BYTES)
+
+
+def stream(data: Dataset, file: IO[bytes], options: WriteOptions) -> None:
+    """Write the rows to an open binary file."""
+    if options.divide_by and data.rows.dtype.kind == "f":
+        raise DataError(f"{data.name}: already holds floats. Leave out `divide_by=`.")
+    for text in _texts(data, options):
+        if _has_overlong_line(text):
+            raise DataError(
+                f"{data.name}: its {shape_text(data.image_shape)} images make lines past the limit of "
+                f"{MAX_LINE_BYTES:,} bytes. Write npz or IDX instead."
+            )
+        file.write(text.data)
+
+
+def _speaks_for_itself(data: Dataset, header: bool) -> bool:
+    """Whether a reader finds this dataset's layout with no sidecar."""
+    if data.labels is None or not len(data) or data.image_shape != (28, 28) or data.rows.dtype != np.uint8:
+        return False
+    if header:
+        return True
+    head, labels = data[:DECISIVE_ROWS], data.labels[:DECISIVE_ROWS]
+    reader_decides_on_head = len(head) == len(data) or np.count_nonzero(labels) > len(head) // 2
+    return bool(reader_decides_on_head) and label_side(labels, head.images[:, -1, -1]) == "first"
+
+
+def _layout_facts(data: Dataset, options: WriteOptions) -> dict[str, Any]:
+    return {
+        "columns": math.prod(data.image_shape) + (0 if data.labels is None else 1),
+        "header": options.header,
+        "label_column": "none" if data.labels is None else "first",
+        "shape": list(map(int, data.image_shape)),
+        "dtype": "uint8" if data.rows.dtype == bool else data.rows.dtype.name,
+        "scale": options.divide_by or 1,
+    }
+
+
+def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
+    with changing(path) as changes:
+        new = changes.stage(path)
+        with create(new) as file:
+            stream(data, file, options)
+        facts = sidecar.named_classes(data)
+        if facts or options.divide_by or not _speaks_for_itself(data, options.header):
+            facts |= _layout_facts(data, options)
+        if not len(data):
+            facts["empty_size"] = new.stat().st_size
+        sidecar.write_beside(changes, path, facts)
+    return path

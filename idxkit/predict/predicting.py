@@ -1,0 +1,115 @@
+"""A model's answers for any mixture of pictures, folders and datasets."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from idxkit.base import suffixes
+from idxkit.base.streams import PathLike
+from idxkit.errors import DataError
+from idxkit.formats import ReadOptions, detect
+from idxkit.formats.pictures.listing import pictures_under
+from idxkit.metrics import classify_dataset
+from idxkit.models.model import Model
+from idxkit.predict.answers import Prediction, answers_of
+from idxkit.predict.pictures import predict_pictures
+from idxkit.sources.loading import Loader
+
+
+def _is_named_like_a_picture(path: str) -> bool:
+    return os.path.splitext(path)[1].lower() in suffixes.PICTURES
+
+
+def located(path: str, loader: Loader) -> str:
+    """A bare picture name that is not in the working folder is looked for in the data dir, where the sample is."""
+    if _is_named_like_a_picture(path) and not os.path.dirname(path) and not os.path.exists(path):
+        sample = loader.folder.parent / path
+        if sample.is_file():
+            return str(sample)
+    return path
+
+
+def _is_dataset(path: str, loader: Loader) -> bool:
+    if loader.split_name(path):
+        return True
+    if _is_named_like_a_picture(path) or not os.path.isfile(path):
+        return False
+    try:
+        format = detect(Path(path))
+    except DataError:
+        return False
+    if format == "csv":  # as is whatever is not recognised, including the rarer picture formats
+        return any(mark in path.lower() for mark in (".csv", ".tsv", ".txt"))
+    return format != "images"
+
+
+def input_files(paths: Iterable[str], loader: Loader) -> list[Path]:
+    """The files and folders that `predict` reads for these paths."""
+    files = []
+    for path in paths:
+        files += loader.files(path) if _is_dataset(path, loader) else [Path(path)]
+    return files
+
+
+def _pictures(paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        inside = list(pictures_under(path)) if os.path.isdir(path) else []
+        yield from inside or [path]
+
+
+def _predict_dataset(model: Model, source: str, loader: Loader) -> Iterator[Prediction]:
+    try:
+        labels, chances = classify_dataset(model, loader.load(source))
+    except DataError as error:
+        yield Prediction(source, error=str(error))
+        return
+    for row, answer in enumerate(answers_of(model, labels, chances)):
+        yield Prediction(source, (answer,), row)
+
+
+def predict(
+    model: Model,
+    paths: Iterable[PathLike],
+    dataset: str = "mnist",
+    data_dir: PathLike | None = None,
+    *,
+    plain: bool = False,
+    multi: bool = False,
+    options: ReadOptions | None = None,
+) -> Iterator[Prediction]:
+    """Answer for each picture, framed as the model's training images were, and for each row of a dataset.
+
+    Parameters
+    ----------
+    model : Model
+        From `idxkit.load_model`, `idxkit.svm.fit` or `idxkit.nn.train`.
+    paths : list of paths
+        Pictures, folders of them, "-" for a picture on standard input, and sources as `idxkit.load` takes them.
+    dataset, data_dir
+        As for `idxkit.load`.
+    plain : bool
+        Only grey, invert and resize each picture.
+    multi : bool
+        Read each picture as a row of separate digits.
+    options : idxkit.formats.ReadOptions, optional
+        How to read the datasets among `paths`.
+
+    Yields
+    ------
+    Prediction
+        In order, with `path`, `label`, `confidence` and `doubtful`. One that is blank or cannot be read
+        has an `error`, and the others go on.
+
+    Examples
+    --------
+    >>> [answer.label for answer in predict(idxkit.load_model("bundled"), ["data/test.bmp"])]
+    ['7']
+    """
+    loader = Loader(dataset, data_dir, options or ReadOptions())
+    for are_datasets, group in groupby([os.fspath(path) for path in paths], lambda path: _is_dataset(path, loader)):
+        if are_datasets:
+            for source in group:
+                yield from _predict_dataset(model, source, loader)
+        else:
+            yield from predict_pictures(model, _pictures(group), plain, multi)

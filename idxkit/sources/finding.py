@@ -1,0 +1,67 @@
+"""Finding a source's files, under any of their spellings."""
+
+import re
+from pathlib import Path
+
+from idxkit.base.streams import PathLike, file_inside, reading
+from idxkit.base.suffixes import PACKED
+from idxkit.base.workfolder import refuse_half_finished
+from idxkit.errors import DataError, list_text
+from idxkit.formats.idx_names import plain_words, spelling_key
+from idxkit.sources import catalog
+
+
+def split_name(source: PathLike, entry: catalog.Entry) -> str | None:
+    """The split that `source` names. A Path object, or text such as `./train`, is always a path."""
+    name = catalog.SPLIT_ALIASES.get(source, source) if isinstance(source, str) else None
+    return name if name in entry.splits else None
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """A dataset's file under any of its spellings: with the same words for preference, and then unpacked."""
+    if (folder / name).is_file():
+        return folder / name
+    with reading(folder):
+        present = list(folder.iterdir()) if folder.is_dir() else []
+    key = spelling_key(name)
+    found = [path for path in present if spelling_key(path.name) == key and path.suffix not in (".npy", ".npz")]
+
+    def distance(path: Path) -> tuple[bool, bool, bool, str]:
+        other_words = plain_words(path.name) != plain_words(name)
+        return other_words, path.suffix in PACKED, not path.name.startswith(name), path.name
+
+    return min(found, key=distance, default=None)
+
+
+def is_on_disk(entry: catalog.Entry, data_dir: PathLike | None = None) -> bool:
+    names = [name for split in entry.splits.values() if not split.optional for name in (split.images, split.labels)]
+    return all(find_file(entry.folder(data_dir), name) for name in names)
+
+
+def required_file(entry: catalog.Entry, folder: Path, name: str, optional: bool = False) -> Path:
+    with reading(folder):
+        refuse_half_finished(folder, re.escape(name) + r"(\.gz|\.xz)?")
+    if (path := find_file(folder, name)) is None:
+        command = f"idxkit download {entry.name} --all-splits" if optional else f"idxkit download {entry.name}"
+        raise DataError(
+            f"{folder}: has no {name} (nor {name.replace('-idx', '.idx')}, with or without .gz). "
+            f"Run `{command}`, or set `data_dir=`."
+        )
+    return path
+
+
+def find_path(source: PathLike, entry: catalog.Entry) -> Path:
+    """The file or folder that a path means. DIR/NAME also stands for the IDX pair that was written to it."""
+    path = Path(source)
+    with reading(path):
+        real = path.resolve()
+        refuse_half_finished(real.parent, re.escape(real.name) + r"(-images-idx.*)?")
+        if not path.exists():
+            path = find_file(path.parent, f"{path.name}-images") or path
+        path = file_inside(path)
+        if not path.exists():
+            splits = ", ".join([*entry.splits, *catalog.SPLIT_ALIASES])
+            raise DataError(f"{source}: no such file or folder. A source is a path, or a split: {splits}.")
+        if inside := sorted(file.name for file in path.glob("*-images[-.]idx*")):
+            raise DataError(f"{path}: is a folder of IDX files. Name one of them: {list_text(inside, 4)}.")
+    return path
