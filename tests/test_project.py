@@ -124,15 +124,30 @@ def test_importing_and_reading_idx_load_only_numpy():
     assert before == "False" and not {"torch", "sklearn", "joblib", "PIL", "pandas", "click"} & set(after.split())
 
 
-def test_the_wheel_works_outside_the_checkout():
-    shutil.copytree(ROOT / "idxkit", "source/idxkit", ignore=shutil.ignore_patterns("__pycache__"))
+@pytest.fixture
+def installed():
+    """The wheel, built from a copy of the checkout and unpacked."""
+    for folder in ("idxkit", "tests", "tools", "benchmarks"):
+        if (ROOT / folder).exists():
+            shutil.copytree(ROOT / folder, Path("source", folder), ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, "source")
     build = "from setuptools.build_meta import build_wheel; build_wheel('../dist')"
     subprocess.run([sys.executable, "-c", build], cwd="source", check=True, capture_output=True)
     with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:
         wheel.extractall("installed")
-    assert Path("installed/idxkit/py.typed").exists()
-    assert Path(python("import idxkit; print(idxkit.__file__)", cwd="installed")).is_relative_to(Path.cwd())
-    assert run("predict", SAMPLE, cwd="installed", text=True).stdout.split("\t")[1] == "7"
-    assert "Accuracy" in run("demo", cwd="installed", text=True).stdout
+    return Path("installed").resolve()
+
+
+def test_the_wheel_holds_the_whole_package_and_nothing_else(installed):
+    assert {path.name for path in installed.iterdir()} == {"idxkit", f"idxkit-{idxkit.__version__}.dist-info"}
+    shipped, source = (
+        {path.relative_to(top) for path in (top / "idxkit").rglob("*")} for top in (installed, Path("source"))
+    )
+    assert shipped == source
+
+
+def test_the_wheel_works_outside_the_checkout(installed):
+    assert Path(python("import idxkit; print(idxkit.__file__)", cwd=installed)).is_relative_to(installed)
+    assert run("predict", SAMPLE, cwd=installed, text=True).stdout.split("\t")[1] == "7"
+    assert "Accuracy" in run("demo", cwd=installed, text=True).stdout
