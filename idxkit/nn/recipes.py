@@ -1,12 +1,14 @@
 """Presets: everything that one training run differs in from another, as data."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 SCALINGS = ("none", "256", "255", "min-max", "standard", "robust")
 
 
 class Conv(NamedTuple):
-    width: int
+    """One square convolution. `pool` halves the sides after it."""
+
+    width: int  # output channels
     kernel: int = 3
     stride: int = 1
     padding: int = 0
@@ -14,46 +16,152 @@ class Conv(NamedTuple):
 
 
 class Augmentation(NamedTuple):
-    """The largest change of each kind; every image draws its own."""
+    """Random changes to the training images: the largest of each kind. Every image draws its own.
 
-    rotate: float = 0  # degrees
-    shear: float = 0  # degrees
-    scale: float = 0  # share of the size
-    shift: float = 0  # share of the side
-    elastic: float = 0  # share of the side
-    thickness: float = 0  # 1 is a pixel on each side of a stroke
+    Parameters
+    ----------
+    rotate, shear : float
+        In degrees, either way.
+    scale : float
+        A share of the size, drawn apart for width and height.
+    shift, elastic : float
+        A share of the side: how far the whole image moves, and how far a smooth warp moves its parts.
+    thickness : float
+        Thickens or thins strokes; 1 is a pixel on each side.
+    flip : bool
+        Mirror half of the images. The network then averages its answers for an image and its mirror.
+
+    Examples
+    --------
+    >>> nn.PRESETS["fast"].adapted(augmentation=nn.Augmentation(rotate=10, shift=0.1))
+    """
+
+    rotate: float = 0
+    shear: float = 0
+    scale: float = 0
+    shift: float = 0
+    elastic: float = 0
+    thickness: float = 0
     flip: bool = False
 
 
 class Recipe(NamedTuple):
+    """A network and how to train it. `PRESETS` holds tuned ones, and `adapted` changes one.
+
+    Parameters
+    ----------
+    convs : tuple of idxkit.nn.recipes.Conv
+        The convolutions, which come first.
+    hidden : tuple of int
+        The sizes of the hidden linear layers.
+    dropout : float
+        The share dropped after each hidden layer, or before the last layer if there are none.
+    batch_norm : bool
+        Normalise after each convolution and hidden layer.
+    xavier : bool
+        Start the last layer from Xavier's uniform distribution.
+    scaling : str
+        Of pixels: "none", "256", "255", "min-max", "standard" or "robust". It is saved with the model.
+    epochs : float
+        May be a fraction.
+    min_steps : int
+        A small dataset gets smaller batches and more epochs, up to this many steps.
+    batch_size : int
+        Over all processes together.
+    learning_rate : float
+        Adam's; with `one_cycle`, its peak.
+    betas : (float, float)
+        Adam's. The first is also Muon's momentum.
+    muon_rate : float
+        If set, Muon trains the inner weights, at this multiple of the learning rate.
+    weight_decay : float
+        Decoupled, as in AdamW.
+    one_cycle : bool
+        Raise the learning rate, then lower it to zero, both in a straight line.
+    smoothing : float
+        Label smoothing.
+    validation : float
+        Hold this share of each class out, and score it every epoch.
+    augmentation : Augmentation
+        Random changes to the images.
+    gentle : bool
+        Augment a little where `min_steps` would show a small dataset many times unchanged.
+    drawn : float
+        Add digits drawn from pen paths, as a share of the training rows.
+
+    Examples
+    --------
+    >>> model = nn.train(idxkit.load("train"), nn.Recipe(hidden=(256,), epochs=5, learning_rate=1e-3))
+    """
+
     convs: tuple[Conv, ...] = ()
     hidden: tuple[int, ...] = ()
     dropout: float = 0
     batch_norm: bool = False
-    xavier: bool = False  # for the last layer
+    xavier: bool = False
     scaling: str = "255"
     epochs: float = 1
-    min_steps: int = 0  # small datasets get more epochs, up to this many steps
+    min_steps: int = 0
     batch_size: int = 256
-    learning_rate: float = 0.01  # Adam's
+    learning_rate: float = 0.01
     betas: tuple[float, float] = (0.9, 0.999)
-    muon_rate: float = 0  # if set, Muon trains the inner weights, at this multiple of the learning rate
+    muon_rate: float = 0
     weight_decay: float = 0
     one_cycle: bool = False
     smoothing: float = 0
     validation: float = 0
     augmentation: Augmentation = Augmentation()
-    gentle: bool = False  # use GENTLE where `min_steps` would show a small dataset many times unchanged
-    drawn: float = 0  # digits drawn from pen paths, as a share of the training rows
+    gentle: bool = False
+    drawn: float = 0
 
-    def adapted(self, mirror_safe: bool = False, **changes: Any) -> "Recipe":
-        """With `changes` taken literally. Where a mirrored image keeps its class, flips replace warps."""
-        recipe = self._replace(augmentation=MIRRORED) if mirror_safe and any(self.augmentation) else self
-        return recipe._replace(
-            min_steps=0 if "epochs" in changes else recipe.min_steps,
-            gentle=recipe.gentle and "augmentation" not in changes,
-            **changes,
-        )
+    def adapted(
+        self,
+        mirror_safe: bool = False,
+        *,
+        convs: tuple[Conv, ...] | None = None,
+        hidden: tuple[int, ...] | None = None,
+        dropout: float | None = None,
+        batch_norm: bool | None = None,
+        xavier: bool | None = None,
+        scaling: str | None = None,
+        epochs: float | None = None,
+        min_steps: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        betas: tuple[float, float] | None = None,
+        muon_rate: float | None = None,
+        weight_decay: float | None = None,
+        one_cycle: bool | None = None,
+        smoothing: float | None = None,
+        validation: float | None = None,
+        augmentation: Augmentation | None = None,
+        gentle: bool | None = None,
+        drawn: float | None = None,
+    ) -> "Recipe":
+        """A copy with the given fields changed; None keeps a field as it is.
+
+        Changes are taken literally: `epochs` turns `min_steps` off, and `augmentation` turns `gentle` off.
+
+        Parameters
+        ----------
+        mirror_safe : bool
+            A mirrored image keeps its class, as in Fashion-MNIST. Flips then replace the recipe's warps.
+
+        Examples
+        --------
+        >>> nn.PRESETS["mlp"].adapted(epochs=2, hidden=(128, 64)).epochs
+        2
+        """
+        arguments = locals()
+        changes = {field: arguments[field] for field in self._fields if arguments[field] is not None}
+        recipe = self
+        if mirror_safe and any(self.augmentation):
+            recipe = recipe._replace(augmentation=MIRRORED)
+        if epochs is not None:
+            recipe = recipe._replace(min_steps=0)
+        if augmentation is not None:
+            recipe = recipe._replace(gentle=False)
+        return recipe._replace(**changes)
 
 
 _OURS = Recipe(batch_norm=True, one_cycle=True, smoothing=0.1, min_steps=230, gentle=True)
