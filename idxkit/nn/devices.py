@@ -28,6 +28,15 @@ class Place(NamedTuple):
         return torch.bfloat16 if native else torch.float32
 
 
+def _processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def is_leader() -> bool:
+    """Whether this is the process that speaks and writes: the only one, or the first under torchrun."""
+    return _processes() == 1 or os.environ.get("RANK", "0") == "0"
+
+
 def choose_device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     usable = [kind for kind, there in present.items() if there]
@@ -40,7 +49,7 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def training_place(name: str) -> Iterator[Place]:
     """Sets torch up for repeatable, fast training, and puts its global state back afterwards."""
-    device, world = choose_device(name), int(os.environ.get("WORLD_SIZE", 1))
+    device, world = choose_device(name), _processes()
     joins = world > 1 and not distributed.is_initialized()
     if device.type == "cuda":
         torch.cuda.set_device(device)

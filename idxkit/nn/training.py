@@ -3,12 +3,12 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import torch
+from isal.isal_zlib import crc32
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,8 +20,9 @@ from idxkit.dataset.units import UNIT, fit_scaling, model_input
 from idxkit.errors import DataError, UsageError
 from idxkit.models.model import ModelInfo
 from idxkit.nn.augment import augment
+from idxkit.nn.checkpoints import Checkpoint, Identity
 from idxkit.nn.devices import Place, training_place
-from idxkit.nn.model import History, NetworkModel, cpu_weights, read_tensors, recipe_json, write_tensors
+from idxkit.nn.model import History, NetworkModel, cpu_weights, recipe_json
 from idxkit.nn.network import Network
 from idxkit.nn.optimizer import Optimizer
 from idxkit.nn.recipes import GENTLE, PRESETS, Recipe
@@ -161,33 +162,39 @@ class _Run:
         if self.validation:
             self.history[-1] |= self._validate(*self.validation)
 
-    def _identity(self) -> dict[str, Any]:
-        data = crc32(raw_bytes(self.images.cpu().numpy()), crc32(raw_bytes(self.targets.cpu().numpy())))
-        return {"recipe": recipe_json(self.recipe), "seed": self.seed, "data": data, "processes": self.place.world}
+    def identity(self) -> Identity:
+        checksum = crc32(raw_bytes(self.targets.cpu().numpy()))
+        checksum = crc32(raw_bytes(self.images.cpu().numpy()), checksum)
+        return Identity(recipe_json(self.recipe), self.seed, checksum, self.place.world)
 
-    def save(self, path: Path) -> None:
+    def progress(self) -> dict[str, Any]:
         state = {key: [tensor.cpu() for tensor in tensors] for key, tensors in self.optimizer.state.items()}
-        progress = {
-            "step": self.step,
-            "history": self.history,
-            "weights": cpu_weights(self.network),
-            "optimizer": state,
-        }
-        write_tensors(path, "idxkit checkpoint", self._identity() | progress)
+        return {"step": self.step, "history": self.history, "weights": cpu_weights(self.network), "optimizer": state}
 
-    def restore(self, path: Path) -> None:
-        content = read_tensors(path, "idxkit checkpoint")
-        if differing := [key for key, value in self._identity().items() if content.get(key) != value]:
-            raise DataError(
-                f"{path}: belongs to a run that differs in {' and '.join(differing)}. "
-                "Repeat that run's options, or leave out `resume=True` to start again."
-            )
-        with reading(path, "checkpoint"):
-            self.network.load_state_dict(content["weights"])
-            for key, tensors in self.optimizer.state.items():
-                for tensor, saved in zip(tensors, content["optimizer"][key], strict=True):
-                    tensor.copy_(saved)
-            self.step, self.history = int(content["step"]), list(content["history"])
+    def restore(self, progress: dict[str, Any]) -> None:
+        self.network.load_state_dict(progress["weights"])
+        for key, tensors in self.optimizer.state.items():
+            for tensor, saved in zip(tensors, progress["optimizer"][key], strict=True):
+                tensor.copy_(saved)
+        self.step, self.history = int(progress["step"]), list(progress["history"])
+
+    @property
+    def is_finished(self) -> bool:
+        return self.step >= self.steps
+
+
+def _run_with_checkpoint(run: _Run, checkpoint: Checkpoint, resume: bool, report: Report | None) -> None:
+    if progress := checkpoint.begin(run.identity(), resume):
+        with reading(checkpoint.path, "checkpoint"):
+            run.restore(progress)
+    leads = run.place.rank == 0
+    saved = time.monotonic()
+    with checkpoint.hint_if_interrupted() if leads else nullcontext():
+        while not run.is_finished:
+            run.epoch(report)
+            if leads and not run.is_finished and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                checkpoint.write(run.progress())
+                saved = time.monotonic()
 
 
 def train(
@@ -196,7 +203,7 @@ def train(
     *,
     seed: int = 0,
     device: str = "auto",
-    checkpoint: PathLike | None = None,
+    checkpoint: PathLike | Checkpoint | None = None,
     resume: bool = False,
     report: Report | None = None,
 ) -> NetworkModel:
@@ -205,15 +212,13 @@ def train(
         if recipe not in PRESETS:
             raise UsageError(f"there is no preset {recipe!r}. Choose one of {', '.join(PRESETS)}.")
         recipe = PRESETS[recipe]
+    if checkpoint and not isinstance(checkpoint, Checkpoint):
+        checkpoint = Checkpoint(checkpoint)
     with training_place(device) as place:
         run = _Run(data, recipe, seed, place)
-        if resume and checkpoint and Path(checkpoint).exists():
-            run.restore(Path(checkpoint))
-        saved = time.monotonic()
-        while run.step < run.steps:
-            run.epoch(report)
-            due = run.step < run.steps and time.monotonic() - saved >= CHECKPOINT_SECONDS
-            if checkpoint and due and place.rank == 0:
-                run.save(Path(checkpoint))
-                saved = time.monotonic()
+        if isinstance(checkpoint, Checkpoint):
+            _run_with_checkpoint(run, checkpoint, resume, report)
+        else:
+            while not run.is_finished:
+                run.epoch(report)
         return NetworkModel(run.network, run.recipe, run.info, run.history)

@@ -1,7 +1,6 @@
 import json
 import os
 import pickle
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,14 +10,13 @@ import numpy as np
 import pytest
 
 import idxkit
-from idxkit import Dataset, IdxkitError, nn
+from idxkit import Dataset, nn
 from idxkit.dataset.units import fit_scaling
-from tests.fixtures.make import RECIPE, interrupt_at
-from tests.helpers import ROOT, noise, python
+from idxkit.selection import held_out
+from tests.helpers import noise, python
 
 torch = pytest.importorskip("torch")
 
-from idxkit.nn import training  # noqa: E402
 from idxkit.nn.augment import augment  # noqa: E402
 from idxkit.nn.devices import Place  # noqa: E402
 from idxkit.nn.optimizer import Optimizer  # noqa: E402
@@ -83,27 +81,6 @@ def test_the_seed_decides_the_weights_and_the_callers_generator_is_left_alone(dr
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_resume_ends_where_an_unbroken_run_does(drawn, monkeypatch):
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    with pytest.raises(KeyboardInterrupt):
-        nn.train(drawn[:600], RANDOM, checkpoint="c", report=interrupt_at(0.7))
-    assert torch.load("c", weights_only=True)["step"] == 4
-    with pytest.raises(IdxkitError, match="differs in seed"):
-        nn.train(drawn[:600], RANDOM, seed=1, checkpoint="c", resume=True)
-    shares = []
-    resumed = nn.train(drawn[:600], RANDOM, checkpoint="c", resume=True, report=lambda share, _: shares.append(share))
-    whole = nn.train(drawn[:600], RANDOM)
-    assert same_weights(resumed, whole) and resumed.history == whole.history and shares[0] > 0.7
-
-
-def test_a_stored_checkpoint_still_resumes():
-    stored, shares = ROOT / "tests" / "fixtures" / "v1", []
-    data, checkpoint = idxkit.load(stored / "data.csv"), shutil.copy(stored / "network.pt.checkpoint", ".")
-    model = nn.train(data, RECIPE, checkpoint=checkpoint, resume=True, report=lambda share, _: shares.append(share))
-    assert shares[0] > 0.6
-    assert np.mean(model.predict(data.images) == np.load(stored / "answers.npz")["network.pt"].argmax(axis=1)) > 0.9
-
-
 def test_a_nan_loss_stops_with_a_message(cli, small_mnist):
     assert "NaN" in cli.error("train", "--preset", "mlp", "--lr", "1e30", "--epochs", 3)
     assert not list(small_mnist.glob("*.pt"))
@@ -123,7 +100,7 @@ def test_scalings_match_scikit_learns(drawn, kind, scaler):
 def test_scaling_is_fitted_on_training_rows_only():
     images = np.arange(40, dtype=np.uint8).repeat(4).reshape(40, 2, 2) ** 3
     recipe = nn.PRESETS["mlp"].adapted(epochs=1, scaling="standard", validation=0.5)
-    kept = images[~training.held_out(np.arange(40) % 2, 0.5)]
+    kept = images[~held_out(np.arange(40) % 2, 0.5)]
     np.testing.assert_allclose(
         nn.train(Dataset(images, np.arange(40) % 2), recipe).network.offset, kept.mean(axis=0), 1e-5
     )

@@ -1,10 +1,6 @@
 """train."""
 
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,30 +11,30 @@ from idxkit.cli.learning import Learning, after_saving, announce, learning_optio
 from idxkit.cli.printing import progress, remark, report, result
 from idxkit.nn.recipes import PRESETS, SCALINGS, Augmentation
 
-
-@contextmanager
-def _resume_hint(checkpoint: Path) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        if checkpoint.exists():
-            remark(f"Run the same command with --resume to go on from {checkpoint}.")
-        raise
+_MOST_DEGREES = {"rotate": 180, "shear": 60}  # the other amounts go up to 1
 
 
 def _augmentation(ctx: click.Context, param: click.Parameter, value: str | None) -> Augmentation | None:
     if value is None:
         return None
+    if value == "none":
+        return Augmentation()
     changes: dict[str, Any] = {}
-    for part in value.lower().replace(" ", "").split(",") if value != "none" else ():
+    for part in value.lower().replace(" ", "").split(","):
         name, _, amount = part.partition("=")
-        if name not in Augmentation._fields or (name == "flip") == bool(amount):
+        if name == "flip" and not amount:
+            changes[name] = True
+        elif name != "flip" and name in Augmentation._fields and amount:
+            changes[name] = options.Number(0, _MOST_DEGREES.get(name, 1)).convert(amount, param, ctx)
+        else:
             raise click.BadParameter(
                 f"{part!r} is none of rotate=N, shear=N, scale=N, shift=N, elastic=N, thickness=N, flip."
             )
-        limits = options.Number(0, {"rotate": 180, "shear": 60}.get(name, 1))
-        changes[name] = name == "flip" or limits.convert(amount, param, ctx)
     return Augmentation(**changes)
+
+
+def _status(latest: dict[str, float]) -> str:
+    return "epoch {epoch:.1f}  loss {loss:.3f}  accuracy {accuracy:.2%}".format(**latest)
 
 
 @click.command()
@@ -81,7 +77,21 @@ def _augmentation(ctx: click.Context, param: click.Parameter, value: str | None)
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted run.")
 @options.plots
 @learning_options("DATASET.pt")
-def train(learning: Learning, preset: str, device: str, resume: bool, plots: str | None, **how: Any) -> None:
+def train(
+    learning: Learning,
+    preset: str,
+    epochs: float | None,
+    batch_size: int | None,
+    learning_rate: float | None,
+    hidden: tuple[int, ...] | None,
+    dropout: float | None,
+    validation: float | None,
+    scaling: str | None,
+    augmentation: Augmentation | None,
+    device: str,
+    resume: bool,
+    plots: str | None,
+) -> None:
     """Train a network with torch, score it and save it.
 
     \b
@@ -90,61 +100,68 @@ def train(learning: Learning, preset: str, device: str, resume: bool, plots: str
       idxkit train --preset mlp --epochs 5 --plots figures
     """
     require("torch", "torch")
-    from idxkit import nn
     from idxkit.base import suffixes
     from idxkit.metrics import evaluate
+    from idxkit.nn import training  # loaded before the clock starts
+    from idxkit.nn.checkpoints import Checkpoint
+    from idxkit.nn.devices import is_leader
 
-    changes = {key: value for key in PRESETS[preset]._fields if (value := how.pop(key, None)) is not None}
-    leads = os.environ.get("RANK", "0") == "0"  # under torchrun, one process speaks and writes
     experiment = learning.plan()
-    recipe = PRESETS[preset].adapted(mirror_safe=experiment.mirror_safe, **changes)
-    target = learning.destination(suffixes.NETWORK, experiment)
-    checkpoint = target.path.with_name(f"{target.path.name}.checkpoint")
-    if leads:
+    recipe = PRESETS[preset].adapted(
+        mirror_safe=experiment.mirror_safe,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        hidden=hidden,
+        dropout=dropout,
+        validation=validation,
+        scaling=scaling,
+        augmentation=augmentation,
+    )
+    path, rules = learning.destination(suffixes.NETWORK, experiment)
+    checkpoint = Checkpoint.beside(path)
+    figures = None
+    if is_leader():
         announce(experiment)
-        target.rules.check_early(target.path)
-        figures = None
+        rules.check_early(path)
         if plots:
             from idxkit.cli.figures import Figures
 
             figures = Figures(plots, learning.force, experiment.files)
-        if resume and not checkpoint.exists():
-            remark(f"{checkpoint} is not there, so training starts from the beginning.")
-    train_network = nn.train
-    with progress("Training", leads) as update, _resume_hint(checkpoint):
+        if resume and not checkpoint.candidates():
+            remark(f"{checkpoint.name} is not there, so training starts from the beginning.")
+    with progress("Training", is_leader()) as update:
         start = time.perf_counter()
-        model = train_network(
+        model = training.train(
             experiment.train,
             recipe,
             seed=learning.seed,
             device=device,
             checkpoint=checkpoint,
             resume=resume,
-            report=lambda share, last: update(
-                share, "epoch {epoch:.1f}  loss {loss:.3f}  accuracy {accuracy:.2%}".format(**last)
-            ),
+            report=lambda share, latest: update(share, _status(latest)),
         )
         seconds = time.perf_counter() - start
-    if not leads:
+    if not is_leader():
         return
-    with target.rules.applied():
-        model.save(target.path)
-    model.name = str(target.path)
-    checkpoint.unlink(missing_ok=True)
-    with after_saving(target.path):
+    with rules.applied():
+        model.save(path)
+    model.name = str(path)
+    with after_saving(path):
+        if not checkpoint.remove():
+            remark(f"{checkpoint.path}: could not be removed. The model is saved, so you can delete it.")
         scored = evaluate(model, experiment.test, strict=False)
         if figures:
             figures.write(experiment.test, scored, model.history)
-    validation = model.history[-1].get("validation_accuracy")
-    facts = shared_facts(experiment, target.path) | {
+    validation_accuracy = model.history[-1].get("validation_accuracy")
+    facts = shared_facts(experiment, path) | {
         "train_seconds": seconds,
         "preset": preset,
         "epochs": model.recipe.epochs,
-        "validation_accuracy": validation,
+        "validation_accuracy": validation_accuracy,
     }
-    lines = report(scored) + ([] if validation is None else [f"Validation accuracy: {validation:.2%}"])
-    lines += [
-        f"Trained for {model.recipe.epochs:.3g} epochs on {facts['train']} in {seconds:.1f} s",
-        f"Saved {target.path}",
-    ]
+    lines = report(scored)
+    if validation_accuracy is not None:
+        lines.append(f"Validation accuracy: {validation_accuracy:.2%}")
+    lines += [f"Trained for {model.recipe.epochs:.3g} epochs on {facts['train']} in {seconds:.1f} s", f"Saved {path}"]
     result(learning.as_json, scored.summary() | facts, *lines)

@@ -1,0 +1,135 @@
+"""A run's checkpoint: its name, finding it again, and removing it once the model is saved.
+
+A run replaces or removes only its own checkpoint, which it knows by the identity stored inside.
+If any other file has the name NAME, it takes NAME-2, NAME-3 and so on.
+"""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from idxkit.base.staging import writing
+from idxkit.base.streams import PathLike
+from idxkit.base.workfolder import is_there
+from idxkit.errors import DataError
+from idxkit.nn.model import read_tensors, write_tensors
+
+KIND = "idxkit checkpoint"
+
+
+class Identity(NamedTuple):
+    """What two runs share if one can go on from the other. The fields' names are keys of the file."""
+
+    recipe: str  # as JSON
+    seed: int
+    data: int  # a checksum of the training rows
+    processes: int
+
+
+class Checkpoint:
+    """Where one run of `train` keeps its progress. Pass it as `checkpoint=`, to remove the file afterwards.
+
+    Parameters
+    ----------
+    name : path
+        The file to write. If that is not this run's own, the run takes NAME-2, NAME-3 and so on.
+
+    Attributes
+    ----------
+    path : Path or None
+        The file that the run found or wrote.
+
+    Examples
+    --------
+    >>> checkpoint = nn.Checkpoint.beside("digits.pt")
+    >>> nn.train(idxkit.load("train"), checkpoint=checkpoint, resume=True).save("digits.pt")
+    >>> checkpoint.remove()
+    True
+    """
+
+    def __init__(self, name: PathLike) -> None:
+        self.name = Path(name)
+        self.path: Path | None = None
+        self._identity: dict[str, Any] = {}
+
+    @classmethod
+    def beside(cls, model_path: PathLike) -> Self:
+        """MODEL.checkpoint, for the run whose result will be saved as MODEL."""
+        return cls(f"{Path(model_path)}.checkpoint")
+
+    def candidates(self) -> list[Path]:
+        """The files that have this name or a numbered one, whoever wrote them."""
+        numbered = re.compile(re.escape(self.name.name) + "-[0-9]+")
+        similar = sorted(self.name.parent.glob(glob.escape(self.name.name) + "-*"))
+        paths = [self.name, *(path for path in similar if numbered.fullmatch(path.name))]
+        return [path for path in paths if os.path.isfile(path)]
+
+    def begin(self, identity: Identity, resume: bool) -> dict[str, Any] | None:
+        """Look for this run's file. With `resume`, give its content, and refuse if there are only others."""
+        self._identity, self.path = identity._asdict(), None
+        refusals = []
+        for path in self.candidates():
+            try:
+                content = self._read_own(path)
+            except DataError as refusal:
+                refusals.append(refusal)
+            else:
+                self.path = path
+                return content if resume else None
+        if resume and refusals:
+            raise refusals[0]
+        return None
+
+    def write(self, progress: dict[str, Any]) -> None:
+        """Store the run's progress. The file is checked each time, as a run beside this one may have taken it."""
+        self.path = self._own_file() or self._free_name()
+        write_tensors(self.path, KIND, self._identity | progress)
+
+    def remove(self) -> bool:
+        """Remove the run's own file, if it has one. A failure is no error: the result is then False."""
+        try:
+            if path := self._own_file():
+                path.unlink(missing_ok=True)
+        except OSError:
+            return False
+        return True
+
+    @contextmanager
+    def hint_if_interrupted(self) -> Iterator[None]:
+        """Adds to a KeyboardInterrupt how to go on, if there is something to go on from."""
+        try:
+            yield
+        except KeyboardInterrupt as interrupt:
+            if path := self._own_file():
+                interrupt.add_note(f"Repeat the run with `resume=True` to go on from {path}.")
+            raise
+
+    def _read_own(self, path: Path) -> dict[str, Any]:
+        content = read_tensors(path, KIND)
+        if differing := [key for key, value in self._identity.items() if content.get(key) != value]:
+            raise DataError(
+                f"{path}: belongs to a run that differs in {' and '.join(differing)}. "
+                "Repeat that run's options, or leave out `resume=True` to start again."
+            )
+        return content
+
+    def _own_file(self) -> Path | None:
+        if self.path is None:
+            return None
+        try:
+            self._read_own(self.path)
+        except DataError:
+            return None
+        return self.path
+
+    def _free_name(self) -> Path:
+        path, numbers = self.name, count(2)
+        with writing(self.name):
+            while is_there(path):
+                path = Path(f"{self.name}-{next(numbers)}")
+        return path
