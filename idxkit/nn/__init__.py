@@ -1,23 +1,22 @@
-"""Networks, with torch. Only `recipes` loads without it."""
+"""Networks, with torch.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+train, NetworkModel              training, and its result
+PRESETS, Recipe, Augmentation    what to train and how; these need no torch
+Checkpoint                       where a run keeps its progress
+export                           a network as ONNX
+TorchDataset                     any source, for a training loop of your own
+"""
+
+import lazy_loader
 
 from idxkit.base.extras import require
-from idxkit.nn.recipes import PRESETS, Augmentation, Recipe
 
-if TYPE_CHECKING:
-    from idxkit.nn.data import TorchDataset
-    from idxkit.nn.model import NetworkModel
-    from idxkit.nn.onnx_export import export
-    from idxkit.nn.training import train
-
-__all__ = ["PRESETS", "Augmentation", "NetworkModel", "Recipe", "TorchDataset", "export", "train"]
-_HOMES = {"NetworkModel": "model", "TorchDataset": "data", "export": "onnx_export", "train": "training"}
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'idxkit.nn' has no attribute {name!r}")
-    require("torch", "torch")
-    return getattr(import_module(f"idxkit.nn.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> object:
+    try:
+        return _load(name)
+    except ModuleNotFoundError:
+        require("torch", "torch")
+        raise

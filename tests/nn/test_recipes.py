@@ -1,0 +1,39 @@
+"""What idxkit.nn offers without torch."""
+
+import pytest
+
+from idxkit import nn
+from tests.helpers import python
+
+WITHOUT_TORCH = """
+import sys
+sys.modules["torch"] = None
+import idxkit
+print(idxkit.nn.PRESETS["mlp"].hidden, "numpy" in sys.modules)
+for name in dir(idxkit.nn):
+    try:
+        getattr(idxkit.nn, name)
+    except idxkit.errors.MissingExtra:
+        print(name)
+"""
+
+
+def test_every_name_is_listed_and_those_that_need_torch_say_so():
+    first, *needing = python(WITHOUT_TORCH).splitlines()
+    assert first == "(64, 32) False"
+    assert needing == ["Checkpoint", "NetworkModel", "TorchDataset", "export", "train"]
+
+
+@pytest.mark.parametrize("field", nn.Recipe._fields)
+def test_every_field_can_be_adapted(field):
+    assert nn.Recipe().adapted(**{field: "changed"})._asdict() == nn.Recipe()._asdict() | {field: "changed"}
+
+
+def test_changes_are_taken_literally():
+    fast, best = nn.PRESETS["fast"], nn.PRESETS["best"]
+    assert fast.adapted(epochs=None) == fast == fast.adapted(mirror_safe=True)
+    assert (fast.adapted(epochs=2).min_steps, fast.adapted(epochs=2, min_steps=9).min_steps) == (0, 9)
+    assert fast.gentle and not fast.adapted(augmentation=nn.Augmentation()).gentle
+    assert nn.PRESETS["mlp"].adapted(validation=0).validation == 0
+    assert best.adapted(mirror_safe=True).augmentation.flip
+    assert not best.adapted(mirror_safe=True, augmentation=nn.Augmentation(rotate=5)).augmentation.flip
