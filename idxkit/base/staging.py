@@ -7,7 +7,6 @@ that no program finds a mixture; and if a rename fails, those before it are undo
 
 import errno
 import os
-import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +16,7 @@ from typing import IO, NamedTuple
 
 from idxkit.base.streams import PathLike, create
 from idxkit.base.workfolder import WorkFolder, is_there
-from idxkit.errors import OutputError, UsageError
+from idxkit.errors import OutputError, UsageError, list_text
 
 RENAME_SECONDS = 1.0  # on Windows, virus scanners and indexers hold a file open for a moment
 CLAIM_SECONDS = 3.0
@@ -114,6 +113,7 @@ class Changes:
         self._works: dict[Path, WorkFolder] = {}
         self._staged: list[_Change] = []
         self._removed: list[_Change] = []
+        self._between_renames = False
 
     @property
     def written(self) -> list[Path]:
@@ -159,27 +159,26 @@ class Changes:
             _patiently(work.claim, BlockingIOError, CLAIM_SECONDS)
 
     def commit(self) -> None:
+        if not self._staged and not self._removed:
+            return
+        first = (self._staged + self._removed)[0]
         for change in self._staged:
             with writing(change.target):
                 _prepare(change)
-        if len(self._staged) == 1 and not self._removed and not self._replaces_a_folder():
-            (change,) = self._staged
-            with writing(change.target):
-                rename(change.new, change.place)
-        elif self._works:
-            with writing((self.written + self.removed)[0]):
+        with writing(first.target):
+            if self._is_one_file():
+                rename(first.new, first.place)
+            else:
                 self.claim()
-                moves = self._moves()
-            self._move_all(moves)
+                self._move_all(self._moves(first.target))
         for folder in {change.work.folder for change in self._staged if change.durable}:
             with suppress(OSError):  # Windows cannot open a folder; either name is whole without this
                 _sync(folder, os.O_RDONLY)
 
-    def _replaces_a_folder(self) -> bool:
-        return any(os.path.isdir(change.place) for change in self._staged)
+    def _is_one_file(self) -> bool:
+        return len(self._staged) == 1 and not self._removed and stat.S_ISREG(self._staged[0].new.stat().st_mode)
 
-    def _moves(self) -> list[_Move]:
-        first = (self.written + self.removed)[0]
+    def _moves(self, first: Path) -> list[_Move]:
         moves = []
         for change in self._staged + self._removed:
             if is_there(change.place):
@@ -191,49 +190,54 @@ class Changes:
         return moves
 
     def _move_all(self, moves: list[_Move]) -> None:
-        begun: list[_Move] = []
-        try:
-            for move in moves:
-                begun.append(move)
+        self._between_renames = True
+        for count, move in enumerate(moves):
+            try:
                 with writing(move.output):
                     rename(move.source, move.destination)
-        except BaseException:
-            self._undo(begun)
-            raise
+            except BaseException as error:
+                # An interrupt may come just after the rename.
+                has_moved = not isinstance(error, OutputError) and not os.path.lexists(move.source)
+                self._undo(moves[: count + 1] if has_moved else moves[:count], move.output)
+                raise
+        self._between_renames = False
 
-    def _undo(self, moves: list[_Move]) -> None:
-        works, self._works = self._works, {}  # until this is done they hold the only old files, so must stay
+    def _undo(self, moves: list[_Move], output: Path) -> None:
         try:
             for move in reversed(moves):
-                if not is_there(move.source):
-                    rename(move.destination, move.source)
+                rename(move.destination, move.source)
         except OSError as error:
-            advice = " ".join(work.how_to_finish() for work in works.values())
-            for work in works.values():
-                work.release()
+            hidden = list_text(work.path for work in self._works.values())
             raise OutputError(
-                f"{moves[-1].output}: could be neither replaced nor put back ({error.strerror or error}), "
-                f"so it is half replaced. No file is lost. {advice}"
+                f"{output}: could be neither replaced nor put back ({error.strerror or error}), so it is half "
+                f"replaced. No file is lost: the others are in {hidden}. Write it again."
             ) from error
-        self._works = works
+        self._between_renames = False
 
     def discard(self) -> None:
-        """Clear the temporary files, whether or not the changes were committed."""
+        """Clear the temporary files, unless the next write needs them to make a half-replaced output whole."""
         while self._works:
-            self._works.popitem()[1].discard()
+            _, work = self._works.popitem()
+            if self._between_renames:
+                work.release()
+            else:
+                work.discard()
 
 
 def _prepare(change: _Change) -> None:
+    """Sync the new file if it must be, and give it the permissions of the old."""
     if change.durable:
         _sync(change.new, os.O_RDWR)
     try:
         old_mode = change.place.stat().st_mode
     except FileNotFoundError:
         return
-    if stat.S_ISDIR(old_mode) != stat.S_ISDIR(change.new.stat().st_mode):
+    new_mode = change.new.stat().st_mode
+    if stat.S_ISDIR(old_mode) != stat.S_ISDIR(new_mode):
         kind = "a folder" if stat.S_ISDIR(old_mode) else "a file"
         raise OutputError(f"{change.target}: is {kind}, and was left as it was. Choose another path.")
-    shutil.copymode(change.place, change.new)
+    if old_mode != new_mode:
+        change.new.chmod(stat.S_IMODE(old_mode))
 
 
 _ENCLOSING: ContextVar[Changes | None] = ContextVar("enclosing", default=None)

@@ -99,17 +99,14 @@ class WorkFolder:
             if other.path != self.path and is_there(other.old) and other.names() & self.names():
                 self.old.rmdir()
                 settle(self.folder)
-                raise BlockingIOError("another run or Writer is writing it")
+                raise BlockingIOError(f"another run or Writer is writing it, in {other.path.name}")
 
-    def _stranded(self) -> Path:
+    def stranded(self) -> Path:
         """Holds the files that make the output whole again, if it was left between its renames."""
         return self.ready if is_there(self.ready) else self.old
 
     def is_half_finished(self) -> bool:
-        return bool(_names_in(self._stranded()))
-
-    def how_to_finish(self) -> str:
-        return f"Write it again, or move what is in {self._stranded()} into {self.folder}."
+        return bool(_names_in(self.stranded()))
 
     def settle_if_abandoned(self) -> None:
         has_started = any(map(is_there, (self.new, self.old, self.ready)))
@@ -117,7 +114,7 @@ class WorkFolder:
             return
         self._take_lock()
         try:
-            stranded = self._stranded()
+            stranded = self.stranded()
             for name in _names_in(stranded):
                 if not is_there(self.folder / name):
                     (stranded / name).rename(self.folder / name)
@@ -148,5 +145,5 @@ def refuse_half_finished(folder: Path, names: str) -> None:
             if caught and work.is_half_finished():
                 raise DataError(
                     f"{folder / caught[0]}: is half replaced, by a run that was stopped or is still at work. "
-                    f"{work.how_to_finish()}"
+                    f"Write it again, or move what is in {work.stranded()} into {folder}."
                 )
