@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import idxkit
 
@@ -10,6 +11,7 @@ ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data" / "test.bmp"
 TINY = bytes.fromhex("00000803 00000002 00000002 00000003") + bytes(range(12))
 COMMAND = [sys.executable, "-m", "idxkit"]
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux signals, limits or devices")
 
 
 def write(name, content):
