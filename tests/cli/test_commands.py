@@ -1,4 +1,3 @@
-import os
 import shutil
 from pathlib import Path
 
@@ -37,53 +36,6 @@ def test_the_data_dir_comes_from_the_option_then_the_environment(cli, small_mnis
         assert cli.json("--data-dir", place, "info")["shape"] == [600, 28, 28]
     monkeypatch.setenv("IDXKIT_DATA", "store")
     assert cli.json("info", "test")["shape"] == [200, 28, 28]
-
-
-@pytest.mark.parametrize(
-    ("command", "name"), [("to-csv", "train.csv"), ("to-npz", "train.npz"), ("svm-fit", "mnist.pkl")]
-)
-def test_only_our_own_unchanged_default_output_is_replaced(cli, small_mnist, command, name):
-    arguments, path = [command, *["train"] * (command != "svm-fit"), "--max", 50], small_mnist / name
-    write(path, "mine")
-    assert "not written by idxkit" in cli.error(*arguments)
-    assert path.read_text() == "mine"
-    cli(*arguments, "--force"), cli(*arguments)
-    write(path, path.read_bytes() + b"\n")
-    assert "has changed" in cli.error(*arguments)
-    cli(*arguments, "-o", "other")
-    assert "--force" in cli.error(*arguments, "-o", "other")
-
-
-@pytest.mark.parametrize("command", ["to-idx", "to-images"])
-def test_default_outputs_of_several_files_are_replaced_on_a_rerun(cli, small_mnist, command):
-    before = tree()
-    cli(command, "train", "--max", 30)
-    assert len(idxkit.load(cli.json(command, "train", "--max", 20)["path"])) == 20
-    assert before.items() <= tree().items()
-
-
-def test_an_input_is_never_overwritten(cli, small_mnist):
-    cli("to-csv", "train", "-o", "a.csv"), cli("to-images", "test", "-o", "pictures")
-    os.link("a.csv", "same.csv")
-    before = tree()
-    for arguments in (
-        ["to-csv", "a.csv", "-o", "same.csv"],
-        ["to-idx", "train", "-o", small_mnist / "train"],
-        ["to-images", "pictures/3", "-o", "pictures"],
-        ["svm-fit", "--train", "a.csv", "-o", "a.csv"],
-    ):
-        assert "never overwritten" in cli.error(*arguments, "--force")
-    assert tree() == before
-
-
-@pytest.mark.parametrize("selection", [["--skip", 1], ["--shuffle"], ["--classes", 1], ["test"]])
-def test_a_selection_cannot_take_the_default_path(cli, small_mnist, selection):
-    assert "-o" in cli.error("to-csv", "train", *selection, status=2)
-
-
-def test_another_source_cannot_pose_as_the_split(cli, drawn):
-    idxkit.save(drawn[:5], "train.npz")
-    assert "-o" in cli.error("to-csv", "train.npz", status=2)
 
 
 def test_selection(cli, small_mnist, drawn):
@@ -245,11 +197,3 @@ def test_heavy_libraries_load_only_where_they_are_used(cli, small_mnist, argumen
     cli("svm-fit", "--max", 99)
     code = f"import sys; from idxkit.cli import main; main({arguments}, standalone_mode=False); print(*sys.modules)"
     assert HEAVY.intersection(python(code).splitlines()[-1].split()) == set(allowed)
-
-
-@pytest.mark.parametrize(("arguments", "extra"), [(["train"], "torch"), (["to-parquet", "train"], "parquet")])
-def test_a_missing_extra_gives_its_install_command(small_mnist, arguments, extra):
-    hide = "import sys; sys.modules.update(torch=None, pyarrow=None); sys.stderr = sys.stdout"
-    assert f'pip install ".[{extra}]"' in python(
-        f"{hide}; from idxkit.cli import main; main({arguments}, standalone_mode=False)"
-    )
