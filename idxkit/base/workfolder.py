@@ -89,6 +89,10 @@ class WorkFolder:
     def names(self) -> set[str]:
         return _names_in(self.new) | _names_in(self.ready) | _names_in(self.old)
 
+    def _claimed(self) -> set[str]:
+        is_done = is_there(self.ready) and not _names_in(self.ready)  # even if its old files cannot be deleted
+        return self.names() if is_there(self.old) and not is_done else set()
+
     def claim(self) -> None:
         """Raises BlockingIOError if another run is changing one of the same names.
 
@@ -96,7 +100,7 @@ class WorkFolder:
         """
         self.old.mkdir(exist_ok=True)
         for other in work_folders(self.folder):
-            if other.path != self.path and is_there(other.old) and other.names() & self.names():
+            if other.path != self.path and other._claimed() & self.names():
                 self.old.rmdir()
                 settle(self.folder)
                 raise BlockingIOError(f"another run or Writer is writing it, in {other.path.name}")

@@ -189,3 +189,11 @@ def test_a_writer_keeps_its_place_when_the_working_folder_changes(monkeypatch):
         writer.write([1])
         monkeypatch.chdir("other")
     assert (idxkit.read("../a").tolist(), os.listdir()) == ([1], [])
+
+
+def test_old_files_that_cannot_be_deleted_do_not_block_the_next_write(monkeypatch):
+    idxkit.save(OLD, "a.idx")
+    monkeypatch.setattr(workfolder.shutil, "rmtree", lambda *_, **__: None)
+    monkeypatch.setattr(staging, "CLAIM_SECONDS", 0)
+    for data in (OLD, NEW):
+        assert_same(idxkit.save(data, "a.idx"), data)
