@@ -1,12 +1,24 @@
 """Packages that not every installation has."""
 
+import sys
 from importlib.util import find_spec
 
 from idxkit.errors import MissingExtra
 
+# As in setup.cfg. Messages name these, since `idxkit[torch]` would send pip to PyPI, where idxkit is not.
+EXTRAS = {
+    "torch": ("onnx>=1.17", "onnxscript>=0.5", "torch>=2.13"),
+    "parquet": ("pyarrow>=17",),
+    "dask": ("dask[distributed]>=2024.12",),
+}
+
 
 def require(module: str, extra: str) -> None:
+    """Raise MissingExtra, with the command that installs `extra`, unless `module` can be imported."""
     if find_spec(module) is None:
+        packages = " ".join(f'"{package}"' for package in EXTRAS[extra])
         raise MissingExtra(
-            f'this needs {module}, which is not installed. Run `pip install ".[{extra}]"` in your clone of idxkit.'
+            f"this needs {module}, which is not installed. Run `pip install {packages}` "
+            f"in idxkit's environment, {sys.prefix}.",
+            name=module,
         )
