@@ -111,7 +111,7 @@ def test_parts_import_only_from_the_rows_above():
 
 def test_tox_pins_the_oldest_versions_that_setup_admits():
     (config := configparser.ConfigParser(interpolation=None)).read([ROOT / "setup.cfg", ROOT / "tox.ini"])
-    lowest = config["options"]["install_requires"].replace(">=", "==").split()
+    lowest = re.sub(";.*", "", config["options"]["install_requires"]).replace(">=", "==").split()
     pinned = [re.sub(r"(\.0)+$", "", pin) for pin in config["testenv:oldest"]["deps"].split()]
     assert {re.sub(r"(\.0)+$", "", pin) for pin in lowest} <= set(pinned)
 

@@ -1,23 +1,39 @@
 """An exported network, run by onnxruntime."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from idxkit.base.arrays import Array
 from idxkit.base.parallel import ordered_map, spans
 from idxkit.base.streams import reading
 from idxkit.dataset.units import raw_floats
-from idxkit.errors import DataError
+from idxkit.errors import DataError, MissingExtra
 from idxkit.models.model import Model, ModelInfo, check_version
 
 VERSION = 1
 VERSION_KEY, INFO_KEY = "idxkit.version", "idxkit.info"
 
 
+def _require_runtime(path: Path) -> None:
+    """setup.cfg leaves onnxruntime out where it has no wheel."""
+    if find_spec("onnxruntime") is None:
+        raise MissingExtra(
+            f"{path}: the bundled model and other .onnx models need onnxruntime, which is not installed. "
+            "Fit a model that needs none with `idxkit download` and `idxkit svm-fit`, or try "
+            "`pip install onnxruntime`. If pip finds none for this Python, install idxkit under Python 3.13.",
+            name="onnxruntime",
+        )
+
+
 class OnnxModel(Model):
+    """A network in an .onnx file from `idxkit export`. Open one with `idxkit.load_model`."""
+
     def __init__(self, path: Path) -> None:
+        _require_runtime(path)
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = 1  # blocks run on our own threads
