@@ -1,5 +1,6 @@
 import json
 import os
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import idxkit
 from idxkit.cli import main
+from idxkit.errors import MissingExtra
 from idxkit.images.framing import Framing
 from idxkit.images.handwriting import drawn_digits
 from idxkit.sources import catalog
@@ -18,6 +20,32 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def skip_if_a_package_is_absent(error):
+    """Skip when `error` comes from a package that this installation lacks, and that the test did not merely hide."""
+    while error is not None:
+        if isinstance(error, MissingExtra) and error.name and PathFinder.find_spec(error.name) is None:
+            pytest.skip(f"{error.name} is not installed")
+        error = error.__context__
+
+
+def _skipping_what_is_absent():
+    try:
+        return (yield)
+    except Exception as error:
+        skip_if_a_package_is_absent(error)
+        raise
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    return (yield from _skipping_what_is_absent())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    return (yield from _skipping_what_is_absent())
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +62,7 @@ def isolated(tmp_path, monkeypatch):
 class Cli:
     def __call__(self, *arguments, status=0, stdin=None):
         result = CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+        skip_if_a_package_is_absent(result.exception)
         assert result.exit_code == status, result.output
         return result
 
