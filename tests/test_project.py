@@ -1,6 +1,5 @@
 """The docs, the packaging and the layering, held to the code."""
 
-import ast
 import configparser
 import gzip
 import re
@@ -9,10 +8,15 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+import grimp
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 from PIL import Image
 
 import idxkit
@@ -54,24 +58,56 @@ def newcomer(drawn, serve):
     idxkit.save(idxkit.Dataset(drawn.images[:20]), "test.csv", header=True)
 
 
-def is_possible(example):
-    needs = {"torch": "torch", "idxkit train": "torch", "idxkit export": "torch", "to-parquet": "pyarrow"}
-    return all(find_spec(module) for word, module in needs.items() if word in example)
+NEEDS = {
+    "torch": "torch",
+    "idxkit train": "torch",
+    "idxkit export": "torch",
+    "to-parquet": "pyarrow",
+    "--model bundled": "onnxruntime",
+}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def absent_packages(example):
+    return {module for words, module in NEEDS.items() if words in example and find_spec(module) is None}
+
+
+def commands_in(page):
+    """Each line of an `sh` block, and each line after a prompt in a `console` block, in the page's order."""
+    text, commands = page.read_text("utf-8"), []
+    for language, block in re.findall(r"```(sh|console)\n(.*?)```", text, re.DOTALL):
+        line = r"^\$ (.*)" if language == "console" else r"^([^#\n].*)"
+        commands += re.findall(line, block, re.MULTILINE)
+    return commands
+
+
+def test_no_example_escapes_the_tests():
+    """A block in another language, or in none, would not be run."""
+    for page in PAGES:
+        openings = re.findall(r"^ *```(.*)", page.read_text("utf-8"), re.MULTILINE)[::2]
+        assert set(openings) <= {"sh", "console", "python", "text"}, page.name
+        assert all("$ idxkit " in block for block in blocks(page, "console")), page.name
+    assert {"idxkit download", "idxkit predict data/test.bmp"} <= set(commands_in(ROOT / "README.md"))
+    assert len(blocks(ROOT / "docs" / "library.md", "python")) >= 5
+
+
+@pytest.mark.parametrize("page", list(filter(commands_in, PAGES)), ids=lambda page: page.name)
 def test_command_examples_run(page, newcomer, cli):
-    lines = [line.removeprefix("$ ") for block in blocks(page, "(?:sh|console)") for line in block.splitlines()]
-    for line in filter(is_possible, lines):
-        if line.startswith("idxkit "):
-            assert cli(*shlex.split(line, comments=True)[1:]).stdout
+    for command in commands_in(page):
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "idxkit", f"{command}: put it in a `text` block"
+        if not absent_packages(command):
+            assert cli(*arguments).stdout, command
+    if absent := absent_packages("\n".join(commands_in(page))):
+        pytest.skip(f"ran all but the examples that need {', '.join(sorted(absent))}")
 
 
-def test_library_examples_run(newcomer):
-    examples = [example for page in PAGES for example in blocks(page, "python")]
-    assert len(examples) >= 5
-    for example in filter(is_possible, examples):
-        exec(example, {})
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_library_examples_run(page, newcomer):
+    for example in blocks(page, "python"):
+        if not absent_packages(example):
+            exec(example, {})
+    if absent := absent_packages("\n".join(blocks(page, "python"))):
+        pytest.skip(f"ran all but the examples that need {', '.join(sorted(absent))}")
 
 
 @pytest.mark.parametrize("name", main.commands)
@@ -79,15 +115,24 @@ def test_every_command_and_option_is_documented(name, cli):
     page, command = (ROOT / "docs" / "commands.md").read_text("utf-8"), main.commands[name]
     assert f"idxkit {name}" in page
     assert f"idxkit {name}" in cli(name, "--help").stdout.partition("Example")[2]
+    documented = set(re.findall(r"(?<![\w-])-[\w-]+", page))
     for option in command.params:
-        if option.param_type_name == "option":
-            assert option.help and all(spelling in page for spelling in option.opts + option.secondary_opts)
+        if option.param_type_name == "option" and "--help" not in option.opts:
+            assert option.help, option.name
+            assert {*option.opts, *option.secondary_opts} <= documented
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            assert not anchor or anchor in anchors_in(target), f"{page.name}: {file}#{anchor}"
 
 
 def test_shell_completion():
@@ -96,32 +141,83 @@ def test_shell_completion():
     assert [item.value for item in ShellComplete(main, {}, "idxkit", "_X").get_completions([], "svm")] == ["svm-fit"]
 
 
-def test_parts_import_only_from_the_rows_above():
-    rows = re.findall(
-        r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8").partition("## Rules")[0], re.MULTILINE
-    )
-    levels = {part: level for level, row in enumerate(rows) for part in re.findall(r"\w+", row)}
-    for path in (ROOT / "idxkit").rglob("*.py"):
-        part = path.relative_to(ROOT / "idxkit").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))) if not part.startswith("__") else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("idxkit"):
-                used = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                assert all(levels.get(name, 0) <= levels[part] for name in used), f"{path}: {used}"
+def test_no_module_imports_itself_through_others():
+    graph = grimp.build_graph("idxkit", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())  # a CycleError names the modules
+    assert order.index("idxkit.errors") < order.index("idxkit.idx") < order.index("idxkit.cli")
 
 
-def test_tox_pins_the_oldest_versions_that_setup_admits():
-    (config := configparser.ConfigParser(interpolation=None)).read([ROOT / "setup.cfg", ROOT / "tox.ini"])
-    lowest = re.sub(";.*", "", config["options"]["install_requires"]).replace(">=", "==").split()
-    pinned = [re.sub(r"(\.0)+$", "", pin) for pin in config["testenv:oldest"]["deps"].split()]
-    assert {re.sub(r"(\.0)+$", "", pin) for pin in lowest} <= set(pinned)
+@pytest.mark.parametrize(
+    ("package", "names"),
+    [
+        (
+            "idxkit",
+            "Dataset IdxkitError Writer load load_model memmap nn prepare_image read read_header save svm write",
+        ),
+        ("idxkit.nn", "Augmentation NetworkModel PRESETS Recipe TorchDataset export train"),
+        ("idxkit.predict", "Answer Prediction predict"),
+    ],
+    ids=["idxkit", "nn", "predict"],
+)
+def test_dir_lists_the_public_names_before_they_are_loaded(package, names):
+    listed = python(f"import {package} as package; print(*dir(package))").split()
+    module = import_module(package)
+    assert set(names.split()) <= set(module.__all__) <= set(listed)
+    assert all(getattr(module, name) is not None for name in module.__all__)
+
+
+def requirements(lines):
+    return {requirement.name: requirement for requirement in map(Requirement, lines.strip().splitlines())}
+
+
+def versions(lines):
+    return {name: {Version(bound.version) for bound in found.specifier} for name, found in requirements(lines).items()}
+
+
+@pytest.fixture(scope="module")
+def config():
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read([ROOT / "setup.cfg", ROOT / "tox.ini"])
+    return parser
+
+
+def test_tox_pins_the_oldest_versions_that_setup_admits(config):
+    extras, oldest = config["options.extras_require"], config["testenv:oldest"]
+    lowest = versions(config["options"]["install_requires"]) | versions(extras["parquet"]) | versions(extras["dask"])
+    assert lowest.items() <= versions(oldest["deps"]).items()
+    assert versions(config["testenv:check"]["deps"])["torch"] == versions(extras["torch"])["torch"]
+    assert oldest["base_python"].removeprefix("python") == config["options"]["python_requires"].removeprefix(">=")
+
+
+@pytest.mark.parametrize(
+    ("platform", "machine", "pythons"),
+    [
+        ("linux", "x86_64", ["3.11", "3.13", "3.14"]),
+        ("win32", "AMD64", ["3.11", "3.13", "3.14"]),
+        ("darwin", "arm64", ["3.11", "3.13", "3.14"]),
+        ("darwin", "x86_64", ["3.11", "3.13"]),
+    ],
+)
+def test_onnxruntime_is_required_only_where_it_has_a_wheel(config, platform, machine, pythons):
+    marker = requirements(config["options"]["install_requires"])["onnxruntime"].marker
+    system = {"sys_platform": platform, "platform_machine": machine}
+    tried = ["3.11", "3.13", "3.14", "3.15"]
+    assert [version for version in tried if marker.evaluate(system | {"python_version": version})] == pythons
 
 
 def test_importing_and_reading_idx_load_only_numpy():
-    code = (
-        f"import sys, io, idxkit; print('numpy' in sys.modules); idxkit.read(io.BytesIO({TINY})); print(*sys.modules)"
-    )
-    before, after = python(code).splitlines()
-    assert before == "False" and not {"torch", "sklearn", "joblib", "PIL", "pandas", "click"} & set(after.split())
+    code = f"""
+import io, sys
+at_start = set(sys.modules)
+def print_packages():
+    print(*sorted({{name.partition(".")[0] for name in set(sys.modules) - at_start}} - sys.stdlib_module_names))
+import idxkit
+print_packages()
+idxkit.read(io.BytesIO({TINY}))
+print_packages()
+"""
+    assert python(code).splitlines() == ["idxkit lazy_loader", "idxkit lazy_loader numpy"]
 
 
 @pytest.fixture
@@ -149,5 +245,6 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(installed):
 
 def test_the_wheel_works_outside_the_checkout(installed):
     assert Path(python("import idxkit; print(idxkit.__file__)", cwd=installed)).is_relative_to(installed)
-    assert run("predict", SAMPLE, cwd=installed, text=True).stdout.split("\t")[1] == "7"
     assert "Accuracy" in run("demo", cwd=installed, text=True).stdout
+    pytest.importorskip("onnxruntime")
+    assert run("predict", SAMPLE, cwd=installed, text=True).stdout.split("\t")[1] == "7"
