@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,77 +16,72 @@ from idxkit.base.arrays import Array, raw_bytes
 from idxkit.base.parallel import spans
 from idxkit.base.streams import PathLike, reading
 from idxkit.dataset import Dataset
-from idxkit.dataset.units import UNIT, fit_scaling, model_input
+from idxkit.dataset.units import UNIT, fit_scaling
 from idxkit.errors import DataError, UsageError
-from idxkit.models.model import ModelInfo
 from idxkit.nn.augment import augment
 from idxkit.nn.checkpoints import Checkpoint, Identity
 from idxkit.nn.devices import Place, training_place
 from idxkit.nn.model import History, NetworkModel, cpu_weights, recipe_json
 from idxkit.nn.network import Network
 from idxkit.nn.optimizer import Optimizer
-from idxkit.nn.recipes import GENTLE, PRESETS, Recipe
-from idxkit.selection import held_out
+from idxkit.nn.plan import Plan, plan_run
+from idxkit.nn.recipes import PRESETS, Recipe
 
 Report = Callable[[float, dict[str, float]], None]  # the share done, and the newest entry of the history
 CHUNK_VALUES = 1 << 20  # batches are gathered, augmented and scaled this many pixels at a time
-CHECKPOINT_SECONDS = 1.0
+CHUNK_BATCHES = 16  # and at most this many at a time, as each chunk is one entry of the history
+CHECKPOINT_SECONDS = 1.0  # the least time between two writes
 PLAIN_ENDING = 0.05  # the last steps see unchanged images, so that batch norm settles on them
+SMALL_MLP_WEIGHTS = 200_000  # an MLP of up to this size stays in float32
 
 
-def _fitted_to_size(recipe: Recipe, rows: int, is_picture: bool) -> Recipe:
-    recipe = recipe._replace(batch_size=min(recipe.batch_size, rows))
-    if recipe.min_steps:
-        recipe = recipe._replace(batch_size=min(recipe.batch_size, max(rows // 8, 32)))
-    needed = recipe.min_steps / (rows // recipe.batch_size)
-    if needed > max(recipe.epochs, 3) and recipe.gentle and is_picture and not any(recipe.augmentation):
-        recipe = recipe._replace(augmentation=GENTLE)
-    if any(recipe.augmentation) and not is_picture:
-        raise UsageError("augmentation needs pictures, and these rows are flat. Pass `shape=(H, W)`.")
-    return recipe._replace(epochs=max(recipe.epochs, needed))
+class _Batch(NamedTuple):
+    inputs: Tensor
+    targets: Tensor
 
 
-def _with_drawn_digits(images: Array, targets: Array, info: ModelInfo, share: float, seed: int) -> tuple[Array, Array]:
-    from idxkit.images.handwriting import drawn_digits
+def _new_network(plan: Plan, seed: int) -> Network:
+    torch.manual_seed(seed)
+    network = Network(plan.recipe, plan.info.framing.shape, len(plan.info.classes))
+    offset, divisor = fit_scaling(plan.recipe.scaling, plan.training.images)
+    network.offset, network.divisor = torch.from_numpy(offset), torch.from_numpy(divisor)
+    return network
 
-    if info.class_names != tuple("0123456789") or info.framing.kind != "strokes" or images.dtype != np.uint8:
-        raise DataError("this preset draws extra digits, so it needs uint8 digits 0 to 9, light on black. Use another.")
-    drawn, digits = drawn_digits(int(share * len(images)), info.framing, seed)
-    return np.concatenate([images, drawn]), np.concatenate([targets, digits])
+
+def _precision(network: Network, recipe: Recipe, place: Place) -> torch.dtype:
+    weights = sum(weight.numel() for weight in network.parameters())
+    if recipe.convs or weights > SMALL_MLP_WEIGHTS:
+        return place.fast_dtype
+    return torch.float32
+
+
+def _raw_pixels(images: Tensor) -> Tensor:
+    return images * UNIT if images.is_floating_point() else images.float()
+
+
+def _accuracy(logits: Tensor, targets: Tensor) -> float:
+    return float((logits.argmax(dim=1) == targets).float().mean())
 
 
 class _Run:
-    """One training run. Its randomness depends only on the seed and the epoch, so it can be resumed."""
+    """Carries out a plan. Its randomness depends only on the seed and the epoch, so it can be resumed."""
 
-    def __init__(self, data: Dataset, recipe: Recipe, seed: int, place: Place) -> None:
-        images = model_input(data)
-        self.info, self.seed, self.place = ModelInfo.of(data, images), seed, place
-        targets = np.searchsorted(self.info.classes, data.require_labels("training"))
-        self.validation = None
-        if recipe.validation and (mask := held_out(targets, recipe.validation, seed)).any():
-            self.validation = self._resident(images[mask]), self._resident(targets[mask])
-            images, targets = images[~mask], targets[~mask]
-        if recipe.drawn:
-            images, targets = _with_drawn_digits(images, targets, self.info, recipe.drawn, seed)
-        self.recipe = recipe = _fitted_to_size(recipe, len(images), images.ndim > 2)
-        self.images, self.targets = self._resident(images), self._resident(targets)
-        smallest = place.world * (1 + recipe.batch_norm)
-        if recipe.batch_size < smallest:
-            raise UsageError(f"this run needs batches of at least {smallest} rows. Raise `batch_size=`.")
-        # A short last batch would upset batch norm's statistics.
-        keeps_rest = not recipe.batch_norm and len(images) % recipe.batch_size >= smallest
-        self.epoch_steps = len(images) // recipe.batch_size + keeps_rest
-        self.steps = max(1, round(recipe.epochs * self.epoch_steps))
+    def __init__(self, plan: Plan, seed: int, place: Place) -> None:
+        self.seed, self.place = seed, place
+        self.recipe, self.info = plan.recipe, plan.info
+        self.steps, self.epoch_steps = plan.steps, plan.epoch_steps
         self.step = 0
         self.history: History = []
 
-        torch.manual_seed(seed)
-        self.network = Network(recipe, self.info.framing.shape, len(self.info.classes))
-        self.network.offset, self.network.divisor = map(torch.from_numpy, fit_scaling(recipe.scaling, images))
-        self.network.to(place.device)
-        large = recipe.convs or sum(weight.numel() for weight in self.network.parameters()) > 200_000
-        self.dtype = place.fast_dtype if large else torch.float32
-        self.optimizer = Optimizer(self.network, recipe, self.steps, self.dtype)
+        self.images = self._resident(plan.training.images)
+        self.targets = self._resident(plan.training.targets)
+        self.validation = None
+        if plan.validation is not None:
+            self.validation = self._resident(plan.validation.images), self._resident(plan.validation.targets)
+
+        self.network = _new_network(plan, seed).to(place.device)
+        self.dtype = _precision(self.network, self.recipe, place)
+        self.optimizer = Optimizer(self.network, self.recipe, self.steps, self.dtype)
         self.layers: torch.nn.Module = self.network.layers
         if place.world > 1:
             self.layers = torch.nn.parallel.DistributedDataParallel(self.layers)
@@ -97,27 +92,33 @@ class _Run:
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.place.device.type, torch.bfloat16, enabled=self.dtype != torch.float32)
 
-    @staticmethod
-    def _raw(images: Tensor) -> Tensor:
-        return images * UNIT if images.is_floating_point() else images.float()
+    def _augments(self) -> bool:
+        is_settling = self.recipe.batch_norm and self.step >= (1 - PLAIN_ENDING) * self.steps
+        return any(self.recipe.augmentation) and not is_settling
 
-    def _chunks(self, epoch: int) -> Iterator[list[tuple[Tensor, Tensor]]]:
-        """This process's share of the epoch's batches, ready for the layers."""
-        size, (_, rank, world) = self.recipe.batch_size, self.place
+    def _batch_rows(self, epoch: int) -> list[Tensor]:
+        """This process's share of each batch. All processes draw the same order."""
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.images))
-        torch.manual_seed(int(np.random.default_rng([self.seed, epoch, rank + 1]).integers(2**62)))
-        batches = [batch[rank::world] for batch in self._resident(order).split(size)]
-        batches = batches[: min(self.epoch_steps, self.steps - self.step)]
-        for span in spans(len(batches), min(CHUNK_VALUES // (size * self.images[0].numel()), 16)):
-            rows, sizes = torch.cat(batches[span]), [len(batch) for batch in batches[span]]
-            pixels = self._raw(self.images.index_select(0, rows))
-            settling = self.recipe.batch_norm and self.step >= (1 - PLAIN_ENDING) * self.steps
-            if any(self.recipe.augmentation) and not settling:
+        count = min(self.epoch_steps, self.steps - self.step)
+        batches = self._resident(order).split(self.recipe.batch_size)[:count]
+        return [batch[self.place.rank :: self.place.world] for batch in batches]
+
+    def _chunks(self, epoch: int) -> Iterator[list[_Batch]]:
+        """The epoch's batches, ready for the layers."""
+        own_stream = np.random.default_rng([self.seed, epoch, self.place.rank + 1])
+        torch.manual_seed(int(own_stream.integers(2**62)))  # for augmentation and dropout
+        batches = self._batch_rows(epoch)
+        batch_values = self.recipe.batch_size * self.images[0].numel()
+        for span in spans(len(batches), min(CHUNK_VALUES // batch_values, CHUNK_BATCHES)):
+            rows = torch.cat(batches[span])
+            pixels = _raw_pixels(self.images.index_select(0, rows))
+            if self._augments():
                 pixels = augment(pixels, self.recipe.augmentation)
             inputs = self.network.scaled(pixels).to(self.dtype)
-            yield list(zip(inputs.split(sizes), self.targets[rows].split(sizes), strict=True))
+            sizes = [len(batch) for batch in batches[span]]
+            yield list(map(_Batch, inputs.split(sizes), self.targets[rows].split(sizes)))
 
-    def _learn(self, batches: list[tuple[Tensor, Tensor]]) -> dict[str, float]:
+    def _learn(self, batches: list[_Batch]) -> dict[str, float]:
         losses, answers = [], []
         for inputs, targets in batches:
             with self._autocast():
@@ -128,10 +129,10 @@ class _Run:
             self.step += 1
             losses.append(loss.detach())
             answers.append(logits.detach())
-        right = torch.cat(answers).argmax(dim=1) == torch.cat([targets for _, targets in batches])
         mean_loss = float(torch.stack(losses).mean())
         self._require_finite(math.isfinite(mean_loss))
-        return {"epoch": self.step / self.epoch_steps, "loss": mean_loss, "accuracy": float(right.float().mean())}
+        accuracy = _accuracy(torch.cat(answers), torch.cat([batch.targets for batch in batches]))
+        return {"epoch": self.step / self.epoch_steps, "loss": mean_loss, "accuracy": accuracy}
 
     def _require_finite(self, finite: bool) -> None:
         if not finite:
@@ -143,15 +144,13 @@ class _Run:
     @torch.inference_mode()
     def _validate(self, images: Tensor, targets: Tensor) -> dict[str, float]:
         self.network.eval()
+        blocks = images.split(max(1, CHUNK_VALUES // 2 // images[0].numel()))
         with self._autocast():
-            blocks = images.split(max(1, CHUNK_VALUES // 2 // images[0].numel()))
-            logits = torch.cat([self.network.layers(self.network.scaled(self._raw(b))) for b in blocks]).float()
+            answers = [self.network.layers(self.network.scaled(_raw_pixels(block))) for block in blocks]
         self.network.train()
+        logits = torch.cat(answers).float()
         loss = functional.cross_entropy(logits, targets, label_smoothing=self.recipe.smoothing)
-        return {
-            "validation_loss": float(loss),
-            "validation_accuracy": float((logits.argmax(1) == targets).float().mean()),
-        }
+        return {"validation_loss": float(loss), "validation_accuracy": _accuracy(logits, targets)}
 
     def epoch(self, report: Report | None) -> None:
         for batches in self._chunks(self.step // self.epoch_steps):
@@ -207,7 +206,39 @@ def train(
     resume: bool = False,
     report: Report | None = None,
 ) -> NetworkModel:
-    """Train a network. `checkpoint` is written as epochs end, and with `resume` is read if it is there."""
+    """Train a network. The same seed gives the same weights on the same machine.
+
+    Under torchrun, the processes share each batch, and every one returns the model.
+
+    Parameters
+    ----------
+    data : Dataset
+        Images with labels of at least two classes. They are held in memory, on the device.
+    recipe : Recipe or str
+        A name from `PRESETS`, or a recipe such as ``PRESETS["mlp"].adapted(epochs=2)``.
+    seed : int
+        For the first weights, the validation rows, the order of the rows and the augmentation.
+    device : str
+        "cpu", "cuda", "cuda:N" or "mps". "auto" takes a GPU if there is one.
+    checkpoint : path or Checkpoint, optional
+        Written as epochs end, at most once a second, and left there. If a file other than this
+        run's own has the name, the run takes NAME-2, NAME-3 and so on.
+    resume : bool
+        Go on from this run's checkpoint, to the result of an unbroken run. With no checkpoint
+        there, training starts from the beginning; with only other runs', it is refused.
+    report : callable, optional
+        Called every few steps with the share done and a dict of "epoch", "loss" and "accuracy".
+
+    Returns
+    -------
+    NetworkModel
+        On the CPU, wherever it was trained.
+
+    Examples
+    --------
+    >>> model = nn.train(idxkit.load("train"), "cnn")
+    >>> model.save("digits.pt")
+    """
     if isinstance(recipe, str):
         if recipe not in PRESETS:
             raise UsageError(f"there is no preset {recipe!r}. Choose one of {', '.join(PRESETS)}.")
@@ -215,7 +246,7 @@ def train(
     if checkpoint and not isinstance(checkpoint, Checkpoint):
         checkpoint = Checkpoint(checkpoint)
     with training_place(device) as place:
-        run = _Run(data, recipe, seed, place)
+        run = _Run(plan_run(data, recipe, seed, place.world), seed, place)
         if isinstance(checkpoint, Checkpoint):
             _run_with_checkpoint(run, checkpoint, resume, report)
         else:
