@@ -1,5 +1,6 @@
 """A torch Dataset over any source, for training loops of your own."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from idxkit.dataset import Dataset
 from idxkit.dataset.rows import IN_MEMORY
 from idxkit.nn.network import channels_first
 from idxkit.sources.loading import load
+
+MOST_RESIDENT_BYTES = 4 * IN_MEMORY  # a larger dataset is read from its file, batch by batch
 
 
 class _Sample(tuple[Tensor, Tensor]):
@@ -43,9 +46,27 @@ default_collate_fn_map[_Sample] = _collate  # the extension point that default_c
 
 
 class TorchDataset(BaseDataset[tuple[Tensor, Tensor]]):
-    """Float images C x H x W (integers divided by 255) with int64 labels, -1 where there are none.
+    """A torch Dataset of (image, label) pairs, from which a DataLoader fetches each batch in one step.
 
-    A DataLoader fetches each batch in one step. `transform` gets whole batches, N x C x H x W.
+    Images are float32, C x H x W, with integers divided by 255. Labels are int64, and -1 where there are none.
+
+    Parameters
+    ----------
+    source : str, path or Dataset
+        A split of `dataset`, a path in any format, or what `idxkit.load` returned.
+    dataset : str
+        A known dataset, such as "mnist" or "fashion-mnist".
+    data_dir : path, optional
+        Holds a folder for each dataset. The default is $IDXKIT_DATA, else ./data.
+    transform : callable, optional
+        Gets and returns a whole batch of images, N x C x H x W.
+
+    Examples
+    --------
+    >>> loader = torch.utils.data.DataLoader(nn.TorchDataset("train"), batch_size=128, shuffle=True)
+    >>> images, labels = next(iter(loader))
+    >>> images.shape
+    torch.Size([128, 1, 28, 28])
     """
 
     def __init__(
@@ -65,16 +86,24 @@ class TorchDataset(BaseDataset[tuple[Tensor, Tensor]]):
     def __len__(self) -> int:
         return len(self.data)
 
-    def __getitems__(self, indices: Sequence[int]) -> _Batch:
+    def _opened(self) -> Dataset:
         if self._resident is None:
-            small = np.prod(self.data.rows.shape) * self.data.rows.dtype.itemsize <= 4 * IN_MEMORY
-            self._resident = self.data.replace(images=self.data[:].images) if small else self.data
+            size = math.prod(self.data.rows.shape) * self.data.rows.dtype.itemsize
+            if size <= MOST_RESIDENT_BYTES:
+                self._resident = self.data.replace(images=self.data[:].images)
+            else:
+                self._resident = self.data
+        return self._resident
+
+    def __getitems__(self, indices: Sequence[int]) -> _Batch:
         rows = np.asarray(indices, np.intp)
-        pixels = self._resident.rows[np.where(rows < 0, rows + len(self), rows)]
-        floats = np.divide(pixels, 1 if pixels.dtype.kind == "f" else 255, dtype=np.float32)
-        images = channels_first(torch.from_numpy(floats)).contiguous()
+        pixels = self._opened().rows[np.where(rows < 0, rows + len(self), rows)]
+        divisor = 1 if pixels.dtype.kind == "f" else 255
+        images = channels_first(torch.from_numpy(np.divide(pixels, divisor, dtype=np.float32))).contiguous()
+        if self.transform:
+            images = self.transform(images)
         labels = np.full(len(rows), -1) if self.data.labels is None else self.data.labels[rows]
-        return _Batch(self.transform(images) if self.transform else images, torch.from_numpy(labels.astype(np.int64)))
+        return _Batch(images, torch.from_numpy(labels.astype(np.int64)))
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         sample: _Sample = self.__getitems__([index])[0]

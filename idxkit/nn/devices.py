@@ -11,21 +11,25 @@ from torch import distributed
 from idxkit.errors import UsageError
 
 
+def _multiplies_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type != "cpu":
+        return False
+    features = torch.cpu.get_capabilities()
+    has_instructions = features.get("avx512_bf16") or features.get("amx_bf16")
+    return bool(has_instructions and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 class Place(NamedTuple):
     device: torch.device
     rank: int
-    world: int
+    world: int  # the number of processes
 
     @property
     def fast_dtype(self) -> torch.dtype:
         """bfloat16 where the hardware multiplies it; emulated, it is many times slower than float32."""
-        if self.device.type == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            features = torch.cpu.get_capabilities()
-            native = self.device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-            native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        return torch.bfloat16 if native else torch.float32
+        return torch.bfloat16 if _multiplies_bfloat16(self.device) else torch.float32
 
 
 def _processes() -> int:
@@ -37,13 +41,20 @@ def is_leader() -> bool:
     return _processes() == 1 or os.environ.get("RANK", "0") == "0"
 
 
+def _is_gpu_number(text: str) -> bool:
+    return text.isdigit() and int(text) < torch.cuda.device_count()
+
+
 def choose_device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     usable = [kind for kind, there in present.items() if there]
-    kind, _, index = (usable[0] if name == "auto" else name).partition(":")
-    if kind not in usable or (index and not (index.isdigit() and int(index) < torch.cuda.device_count())):
+    chosen = usable[0] if name == "auto" else name
+    kind, _, number = chosen.partition(":")
+    if kind not in usable or (number and not _is_gpu_number(number)):
         raise UsageError(f"there is no device {name!r} here. Choose auto, or one of: {', '.join(usable)}.")
-    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", "0"))) if kind == "cuda" else torch.device(kind)
+    if kind != "cuda":
+        return torch.device(kind)
+    return torch.device(kind, int(number or os.environ.get("LOCAL_RANK", "0")))
 
 
 @contextmanager

@@ -21,6 +21,8 @@ from idxkit.nn.network import Network
 from idxkit.nn.recipes import Augmentation, Conv, Recipe
 
 VERSION = 1
+KIND = "idxkit network"
+BLOCK_VALUES = 200_000  # images are classified this many pixels at a time
 History = list[dict[str, float]]  # epoch, loss and accuracy; at an epoch's end also those on validation rows
 
 
@@ -63,23 +65,57 @@ def _parse_recipe(text: str) -> Recipe:
 
 
 class NetworkModel(Model):
+    """A trained network, as `nn.train` returns it and `idxkit.load_model` opens it. It runs on the CPU.
+
+    `predict`, `predict_proba` and `score` take integers as raw pixels, and floats as pixels divided by 256.
+
+    Attributes
+    ----------
+    network : torch.nn.Module
+        From raw pixel values as float32, N x H x W (x C), to class probabilities.
+    recipe : Recipe
+        As it was run, with the batch size and epochs fitted to the number of rows.
+    info : ModelInfo
+        The classes, and how the training images were framed.
+    history : list of dict
+        "epoch", "loss" and "accuracy" every few steps. With validation rows, an epoch's last
+        entry also has "validation_loss" and "validation_accuracy".
+
+    Examples
+    --------
+    >>> model, test = nn.train(idxkit.load("train")), idxkit.load("test")
+    >>> model.predict(test.images[:3])
+    array([7, 2, 1])
+    """
+
     def __init__(self, network: Network, recipe: Recipe, info: ModelInfo, history: History) -> None:
-        self.network, self.recipe, self.info, self.history = network.cpu().eval(), recipe, info, history
+        self.network = network.cpu().eval()
+        self.recipe = recipe
+        self.info = info
+        self.history = history
 
     @torch.inference_mode()
     def _classify(self, images: Array) -> tuple[Array, Array]:
-        blocks = spans(len(images), 200_000 // images[0].size)
-        chances = torch.cat([self.network(torch.from_numpy(raw_floats(images[span]))) for span in blocks]).numpy()
+        blocks = spans(len(images), BLOCK_VALUES // images[0].size)
+        answers = [self.network(torch.from_numpy(raw_floats(images[block]))) for block in blocks]
+        chances = torch.cat(answers).numpy()
         return chances.argmax(axis=1), chances
 
     def save(self, path: PathLike) -> None:
+        """Write a .pt file for `idxkit.load_model`. It replaces a file at `path` whole, or not at all."""
         suffixes.NETWORK.check_name(path)
-        content = {"recipe": recipe_json(self.recipe), "info": self.info.to_json(), "history": self.history}
-        write_tensors(path, "idxkit network", content | {"weights": cpu_weights(self.network)})
+        content = {
+            "recipe": recipe_json(self.recipe),
+            "info": self.info.to_json(),
+            "history": self.history,
+            "weights": cpu_weights(self.network),
+        }
+        write_tensors(path, KIND, content)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        content = read_tensors(path, "idxkit network")
+        """Open what `save` wrote. No code in the file is run."""
+        content = read_tensors(path, KIND)
         with reading(path, "model file"):
             recipe, info = _parse_recipe(content["recipe"]), ModelInfo.from_json(content["info"], path)
             with torch.device("meta"):  # so that a false recipe allocates nothing

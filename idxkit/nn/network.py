@@ -10,50 +10,79 @@ from idxkit.errors import DataError, shape_text
 from idxkit.nn.recipes import Conv, Recipe
 
 LARGEST_SIDE = 64  # larger images are averaged down before the convolutions
+ENLARGED_SIDE = 28  # MNIST's, for images so small that the convolutions would leave nothing of them
+SMOOTHED_REMAINDER = 50  # taking out label smoothing leaves a class at least its probability over this
 
 
 def _side_after(convs: tuple[Conv, ...], side: int) -> int:
     for conv in convs:
-        side = ((side + 2 * conv.padding - conv.kernel) // conv.stride + 1) // (2 if conv.pool else 1)
+        side = (side + 2 * conv.padding - conv.kernel) // conv.stride + 1
+        if conv.pool:
+            side //= 2
         if side < 1:
             return 0
     return side
 
 
-def _layers(recipe: Recipe, shape: tuple[int, ...], classes: int) -> Iterator[nn.Module]:
-    norm, width = recipe.batch_norm, math.prod(shape)
-    if recipe.convs:
-        width, sides = math.prod(shape[2:]), list(shape[:2])
-        if (shrink := min(math.ceil(max(sides) / LARGEST_SIDE), *sides)) > 1:
-            yield nn.AvgPool2d(shrink)
-            sides = [side // shrink for side in sides]
-        if min(_side_after(recipe.convs, side) for side in sides) < 2:
-            sides = [max(side, 28) for side in sides]
-            yield nn.Upsample((sides[0], sides[1]), mode="bilinear")
-        for conv in recipe.convs:
-            yield nn.Conv2d(width, conv.width, conv.kernel, conv.stride, conv.padding, bias=not norm)
-            width = conv.width
-            # Pooling first leaves a quarter of the work for what follows.
-            yield from ([nn.MaxPool2d(2)] * conv.pool + [nn.BatchNorm2d(width)] * norm + [nn.ReLU(inplace=True)])
-        width *= math.prod(_side_after(recipe.convs, side) for side in sides)
-    yield nn.Flatten()
+def _resizing(convs: tuple[Conv, ...], height: int, width: int) -> tuple[list[nn.Module], int, int]:
+    """The layers that bring an image to a size that suits the convolutions, and that size."""
+    layers: list[nn.Module] = []
+    shrink = min(math.ceil(max(height, width) / LARGEST_SIDE), height, width)
+    if shrink > 1:
+        height, width = height // shrink, width // shrink
+        layers.append(nn.AvgPool2d(shrink))
+    if _side_after(convs, min(height, width)) < 2:
+        height, width = max(height, ENLARGED_SIDE), max(width, ENLARGED_SIDE)
+        layers.append(nn.Upsample((height, width), mode="bilinear"))
+    return layers, height, width
+
+
+def _convolutions(recipe: Recipe, channels: int) -> Iterator[nn.Module]:
+    for conv in recipe.convs:
+        yield nn.Conv2d(channels, conv.width, conv.kernel, conv.stride, conv.padding, bias=not recipe.batch_norm)
+        if conv.pool:  # first, as it leaves a quarter of the work for what follows
+            yield nn.MaxPool2d(2)
+        if recipe.batch_norm:
+            yield nn.BatchNorm2d(conv.width)
+        yield nn.ReLU(inplace=True)
+        channels = conv.width
+
+
+def _linear_layers(recipe: Recipe, features: int, classes: int) -> Iterator[nn.Module]:
     for size in recipe.hidden:
-        yield nn.Linear(width, size, bias=not norm)
-        yield from [nn.BatchNorm1d(size)] * norm + [nn.ReLU(inplace=True)]
+        yield nn.Linear(features, size, bias=not recipe.batch_norm)
+        if recipe.batch_norm:
+            yield nn.BatchNorm1d(size)
+        yield nn.ReLU(inplace=True)
         if recipe.dropout:
             yield nn.Dropout(recipe.dropout)
-        width = size
+        features = size
     if recipe.dropout and not recipe.hidden:
         yield nn.Dropout(recipe.dropout)
-    last = nn.Linear(width, classes)
+    last = nn.Linear(features, classes)
     if recipe.xavier:
         nn.init.xavier_uniform_(last.weight)
     yield last
 
 
+def _layers(recipe: Recipe, shape: tuple[int, ...], classes: int) -> Iterator[nn.Module]:
+    """Saved weights are named by their layer's place in this order."""
+    if recipe.convs:
+        resizing, height, width = _resizing(recipe.convs, shape[0], shape[1])
+        yield from resizing
+        yield from _convolutions(recipe, channels=math.prod(shape[2:]))
+        features = recipe.convs[-1].width * _side_after(recipe.convs, height) * _side_after(recipe.convs, width)
+    else:
+        features = math.prod(shape)
+    yield nn.Flatten()
+    yield from _linear_layers(recipe, features, classes)
+
+
 def channels_first(images: Tensor) -> Tensor:
     """N x H x W (x C) as N x C x H x W, still channels-last in memory."""
-    return images.reshape(*images.shape[:3], -1).permute(0, 3, 1, 2) if images.ndim > 2 else images
+    if images.ndim <= 2:
+        return images
+    return images.reshape(*images.shape[:3], -1).permute(0, 3, 1, 2)
 
 
 class Network(nn.Module):
@@ -71,7 +100,8 @@ class Network(nn.Module):
         self.register_buffer("offset", torch.zeros(shape))
         self.register_buffer("divisor", torch.ones(shape))
         self.layers = nn.Sequential(*_layers(recipe, shape, classes))
-        self.floor, self.mirrored = recipe.smoothing / classes, recipe.augmentation.flip
+        self.floor = recipe.smoothing / classes
+        self.mirrored = recipe.augmentation.flip
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def scaled(self, pixels: Tensor) -> Tensor:
@@ -83,6 +113,6 @@ class Network(nn.Module):
             logits = (logits + self.layers(self.scaled(pixels.flip(2)))) / 2
         chances: Tensor = logits.softmax(dim=1)
         if self.floor:  # label smoothing taught the network to give every class this much
-            chances = torch.maximum(chances - self.floor, chances / 50)
+            chances = torch.maximum(chances - self.floor, chances / SMOOTHED_REMAINDER)
             chances = chances / chances.sum(dim=1, keepdim=True)
         return chances

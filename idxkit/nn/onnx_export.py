@@ -15,9 +15,33 @@ from idxkit.models.model import Model
 from idxkit.models.onnx_model import INFO_KEY, VERSION, VERSION_KEY
 from idxkit.nn.model import NetworkModel
 
+OPSET = 18
+
+
+def _drop_exporters_notes(proto: Any) -> None:
+    """The exporter notes stack traces, and so this machine's paths, on every node."""
+    graph = proto.graph
+    for part in [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
+        del part.metadata_props[:]
+
 
 def export(model: Model, path: PathLike) -> None:
-    """Input `pixels` is raw values as float32, N x H x W (x C); output `probabilities` is N x classes."""
+    """Write a network as one ONNX file, with its scaling and class names inside.
+
+    The input `pixels` is raw values as float32, N x H x W (x C). The output `probabilities` is
+    N x classes, in the order of `model.classes_`. `idxkit.load_model` opens the file without torch.
+
+    Parameters
+    ----------
+    model : NetworkModel
+        From `nn.train`, or from `idxkit.load_model` of a .pt file.
+    path : path
+        The .onnx file to write. It replaces a file there whole, or not at all.
+
+    Examples
+    --------
+    >>> nn.export(idxkit.load_model("digits.pt"), "digits.onnx")
+    """
     if not isinstance(model, NetworkModel):
         raise DataError(f"{model.name}: is not a torch network. Export takes a .pt file from `idxkit train`.")
     suffixes.ONNX.check_name(path)
@@ -30,15 +54,12 @@ def export(model: Model, path: PathLike) -> None:
             input_names=["pixels"],
             output_names=["probabilities"],
             dynamic_shapes=({0: torch.export.Dim("images")},),
-            opset_version=18,
+            opset_version=OPSET,
             verbose=False,
         )
     assert program is not None
     proto: Any = program.model_proto
-    graph = proto.graph
-    # The exporter notes stack traces, and so this machine's paths, on every node.
-    for part in [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
-        del part.metadata_props[:]
+    _drop_exporters_notes(proto)
     proto.metadata_props.add(key=VERSION_KEY, value=str(VERSION))
     proto.metadata_props.add(key=INFO_KEY, value=model.info.to_json())
     with atomic(path, durable=True) as file:
