@@ -71,11 +71,22 @@ def _strokes(style: str) -> list[Array]:
     return [_smooth(points) for points in paths]
 
 
-def _draw(strokes: list[Array], framing: Framing, rng: np.random.Generator) -> Array:
-    # One smooth warp moves all the strokes, so that those which meet still meet.
-    waves, phases, sizes = (rng.normal(0, 0.35, (2, 4)), rng.uniform(0, 2 * np.pi, 4), rng.normal(0, 0.33, (4, 2)))
+def _distorted(strokes: list[Array], rng: np.random.Generator) -> list[Array]:
+    """One smooth warp moves all the strokes, so that those which meet still meet."""
+    waves = rng.normal(0, 0.35, (2, 4))
+    phases = rng.uniform(0, 2 * np.pi, 4)
+    sizes = rng.normal(0, 0.33, (4, 2))
     slant = np.array([[rng.uniform(0.7, 1.35), rng.normal(0, 0.07)], [rng.normal(-0.08, 0.16), 1]])
-    moved = [(s + np.sin(s @ waves + phases) @ sizes + rng.normal(0, 0.2, 2)) @ slant for s in strokes]
+    moved = []
+    for stroke in strokes:
+        warp = np.sin(stroke @ waves + phases) @ sizes
+        slip = rng.normal(0, 0.2, 2)
+        moved.append((stroke + warp + slip) @ slant)
+    return moved
+
+
+def _draw(strokes: list[Array], framing: Framing, rng: np.random.Generator) -> Array:
+    moved = _distorted(strokes, rng)
     everything = np.vstack(moved)
     scale = 0.75 * _CANVAS / np.ptp(everything, axis=0).max()
     width = round(0.83 * _CANVAS * framing.stroke / framing.box * rng.uniform(0.65, 1.25))
@@ -84,7 +95,8 @@ def _draw(strokes: list[Array], framing: Framing, rng: np.random.Generator) -> A
     for stroke in moved:
         points = ((stroke - everything.min(axis=0)) * scale + _CANVAS / 8).tolist()
         pen.line([tuple(point) for point in points], 255, width)
-        for point in points[:: 2 if len(points) > 12 else 1] + points[-1:]:
+        joints = points[::2] if len(points) > 12 else points
+        for point in [*joints, points[-1]]:  # a round nib
             pen.circle(point, (width - 1) / 2, 255)
     return place(crop(np.asarray(canvas)), framing)
 

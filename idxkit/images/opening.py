@@ -15,34 +15,78 @@ from idxkit.errors import DataError, shape_text
 
 PictureSource = PathLike | bytes | IO[bytes] | Image.Image | Array
 _ORIENTATION = 0x0112
-_TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))  # by EXIF value
+_TURNS = {  # by EXIF value
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_TOO_LARGE = f"is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Crop it or scale it down."
+MOST_CHANNELS = 4
+INK_ON_PAPER = 40  # opaque parts whose grey levels span more than this hold both
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # our own limit decides
 
 
+def _has_picture_shape(pixels: Array) -> bool:
+    if pixels.ndim == 3:
+        return pixels.size > 0 and pixels.shape[2] <= MOST_CHANNELS
+    return pixels.size > 0 and pixels.ndim == 2
+
+
 def _from_array(array: Array, name: str) -> Image.Image:
-    pixels = array.reshape(28, 28) if array.size == 784 and array.squeeze().ndim == 1 else array.squeeze()
-    if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2]:
+    pixels = array.squeeze()
+    if pixels.shape == (784,):
+        pixels = pixels.reshape(28, 28)
+    is_channels_first = pixels.ndim == 3 and pixels.shape[0] <= MOST_CHANNELS < pixels.shape[2]
+    if is_channels_first:
         pixels = pixels.transpose(1, 2, 0)
-    is_picture = pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4))
-    if not is_picture or pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
+    if not _has_picture_shape(pixels) or pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
         raise DataError(
             f"{name}: {shape_text(array.shape)} {array.dtype} is no picture. Pass finite H x W (x C) numbers."
         )
     return Image.fromarray(_eight_bit(pixels))
 
 
+def _full_scale(highest: float) -> float:
+    for usual in (1, 255):
+        if highest <= usual:
+            return usual
+    return highest
+
+
 def _eight_bit(pixels: Array) -> Array:
     if pixels.dtype == np.uint8:
         return pixels
-    low, high = min(float(pixels.min()), 0), float(pixels.max())
-    full = 1 if high <= 1 else 255 if high <= 255 else high
+    low, full = min(float(pixels.min()), 0), _full_scale(float(pixels.max()))
     return np.rint((pixels.astype(np.float32) - low) * (255 / (full - low))).astype(np.uint8)
+
+
+def _not_a_picture(source: PictureSource, name: str) -> DataError:
+    head = b""
+    if isinstance(source, bytes):
+        head = source[:64]
+    elif isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            head = file.read(64)
+    kind = looks_like(head)
+    guess = f" It looks like {kind}." if kind else ""
+    return DataError(f"{name}: is not a picture that Pillow reads.{guess} Save it as PNG or JPEG.")
+
+
+def _reason_to_refuse(picture: Image.Image) -> str | None:
+    if picture.format == "EPS":
+        return "is PostScript, a program, which idxkit will not run. Save it as PNG."
+    if picture.width * picture.height > MAX_PICTURE_PIXELS:
+        return _TOO_LARGE
+    return None
 
 
 def open_picture(source: PictureSource, name: str) -> Image.Image:
     """A picture that is not decoded yet, if it comes from a file."""
-    too_large = f"is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Crop it or scale it down."
     with reading(name, "picture"):
         if isinstance(source, np.ndarray | list):
             return _from_array(np.asarray(source), name)
@@ -50,44 +94,50 @@ def open_picture(source: PictureSource, name: str) -> Image.Image:
             file = BytesIO(source) if isinstance(source, bytes) else source
             picture = file if isinstance(file, Image.Image) else Image.open(file)
         except Image.DecompressionBombError:
-            raise DataError(f"{name}: {too_large}") from None
+            raise DataError(f"{name}: {_TOO_LARGE}") from None
         except UnidentifiedImageError:
-            head = source if isinstance(source, bytes) else b""
-            if isinstance(source, str | os.PathLike):
-                with open(source, "rb") as unknown:
-                    head = unknown.read(64)
-            kind = f" It looks like {found}." if (found := looks_like(head[:64])) else ""
-            raise DataError(f"{name}: is not a picture that Pillow reads.{kind} Save it as PNG or JPEG.") from None
-        problem = too_large if picture.width * picture.height > MAX_PICTURE_PIXELS else None
-        if picture.format == "EPS":
-            problem = "is PostScript, a program, which idxkit will not run. Save it as PNG."
-        if problem:
+            raise _not_a_picture(source, name) from None
+        if reason := _reason_to_refuse(picture):
             if picture is not source:
                 picture.close()
-            raise DataError(f"{name}: {problem}")
+            raise DataError(f"{name}: {reason}")
         return picture
+
+
+def _is_deep(picture: Image.Image) -> bool:
+    """Whether it has more than eight bits a value."""
+    return picture.mode.startswith(("I", "F"))
 
 
 def _plain_mode(picture: Image.Image) -> Image.Image:
     """As L, LA, RGB or RGBA."""
-    if picture.mode.startswith(("I", "F")):
+    if _is_deep(picture):
         return Image.fromarray(_eight_bit(np.nan_to_num(np.asarray(picture))))
-    grey = picture.mode in ("1", "L", "LA", "La")
-    mode = ("L" if grey else "RGB") + "A" * picture.has_transparency_data
+    mode = "L" if picture.mode in ("1", "L", "LA", "La") else "RGB"
+    if picture.has_transparency_data:
+        mode += "A"
     return picture if picture.mode == mode else picture.convert(mode)
 
 
+def _backdrop_level(colours: Image.Image, alpha: Image.Image) -> int:
+    """The grey of the paper if the opaque parts show one, else the opposite of the ink."""
+    counts = np.cumsum(colours.convert("L").histogram(alpha))
+    opaque = counts[-1]
+    low, typical, high = np.searchsorted(counts, opaque * np.array([0.002, 0.5, 0.998]))
+    is_mostly_opaque = opaque > colours.width * colours.height / 2
+    if is_mostly_opaque and high - low > INK_ON_PAPER:
+        return int(typical)
+    return 0 if typical > 127 else 255
+
+
 def _flattened(picture: Image.Image) -> Image.Image:
-    """Transparent parts filled in: with the paper if there is one, else with the opposite of the ink."""
+    """With its transparent parts filled in."""
     if picture.mode in ("L", "RGB"):
         return picture
-    alpha, colours = picture.getchannel("A"), picture.convert(picture.mode[:-1])
+    alpha, colours = picture.getchannel("A"), picture.convert(picture.mode.removesuffix("A"))
     if alpha.getextrema()[0] == 255:
         return colours
-    counts = np.cumsum(colours.convert("L").histogram(alpha))
-    low, typical, high = np.searchsorted(counts, counts[-1] * np.array([0.002, 0.5, 0.998]))
-    is_paper = counts[-1] > picture.width * picture.height / 2 and high - low > 40
-    backdrop = Image.new("L", picture.size, int(typical) if is_paper else 0 if typical > 127 else 255)
+    backdrop = Image.new("L", picture.size, _backdrop_level(colours, alpha))
     return Image.composite(colours, backdrop.convert(colours.mode), alpha)
 
 
@@ -100,7 +150,9 @@ def decode(picture: Image.Image, name: str, side: int | None = None) -> tuple[Im
         picture.load()
         turn = _TURNS.get(picture.getexif().get(_ORIENTATION, 1)) if "exif" in picture.info else None
         plain = _flattened(_plain_mode(picture))
-        return plain if turn is None else plain.transpose(turn), full / max(plain.size)
+        if turn is not None:
+            plain = plain.transpose(turn)
+        return plain, full / max(plain.size)
 
 
 def stored_pixels(picture: Image.Image, name: str, grey: bool = False, size: tuple[int, ...] | None = None) -> Array:
@@ -110,9 +162,11 @@ def stored_pixels(picture: Image.Image, name: str, grey: bool = False, size: tup
             picture = decode(picture, name)[0].convert("L")
         else:
             picture.load()
-            picture = ImageOps.exif_transpose(picture) if "exif" in picture.info else picture
-            picture = picture if picture.mode.startswith(("I", "F")) else _plain_mode(picture)
-        if size and picture.size != size[1::-1]:
+            if "exif" in picture.info:
+                picture = ImageOps.exif_transpose(picture)
+            if not _is_deep(picture):
+                picture = _plain_mode(picture)
+        if size and (picture.height, picture.width) != size[:2]:
             picture = picture.resize((size[1], size[0]), Image.Resampling.BICUBIC)
         pixels = np.asarray(picture)
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
