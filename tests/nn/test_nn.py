@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import re
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import idxkit
 from idxkit import Dataset, nn
 from idxkit.dataset.units import fit_scaling
 from idxkit.selection import held_out
-from tests.helpers import noise, python
+from tests.helpers import noise, write
 
 torch = pytest.importorskip("torch")
 
@@ -69,9 +70,11 @@ def test_the_shape_comes_from_the_data(shape):
     assert model.score(images, labels) == 1
 
 
-def test_float32_is_used_without_bfloat16_hardware(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
-    assert Place(torch.device("cpu"), 0, 1).fast_dtype == torch.float32
+@pytest.mark.parametrize(("features", "dtype"), [({}, torch.float32), ({"amx_bf16": True}, torch.bfloat16)])
+def test_bfloat16_is_used_only_where_the_hardware_has_it(monkeypatch, features, dtype):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True, raising=False)
+    assert Place(torch.device("cpu"), 0, 1).fast_dtype == dtype
 
 
 def test_the_seed_decides_the_weights_and_the_callers_generator_is_left_alone(drawn):
@@ -135,7 +138,10 @@ def test_onnx_answers_as_torch_does_and_names_no_paths(cli, small_mnist, drawn):
         exported.predict_proba(drawn.images[:99]), network.predict_proba(drawn.images[:99]), atol=1e-4
     )
     assert exported.info == network.info
-    assert b".py" not in Path(path).read_bytes().replace(b"pytorch", b"")[:3000]
+    content = Path(path).read_bytes()
+    for package in (idxkit, torch):
+        assert os.fsencode(Path(package.__file__).parent) not in content
+    assert not re.search(rb"[a-z_]{4}\.py\b", content)  # too long a match for weights to give by chance
     assert {path.name for path in Path("figures").glob("[!.]*")} == {
         "confusion.png",
         "curves.png",
@@ -193,10 +199,20 @@ def test_the_torch_dataset(small_mnist, drawn):
     assert torch.cat([labels for _, labels in workers]).tolist() == drawn.labels[:600].tolist()
 
 
+UNGUARDED_SCRIPT = """
+import multiprocessing, warnings
+import idxkit, torch
+
+multiprocessing.set_start_method("spawn", force=True)
+warnings.simplefilter("error")
+print("started")
+images = idxkit.memmap("data/mnist/train-images-idx3-ubyte")
+labels = idxkit.memmap("data/mnist/train-labels-idx1-ubyte")
+print(idxkit.nn.train(idxkit.Dataset(images, labels), "linear").shape)
+"""
+
+
 def test_a_script_without_a_main_guard_trains_silently_from_a_memmap(small_mnist):
-    code = (
-        "import multiprocessing, warnings, idxkit, torch; multiprocessing.set_start_method('spawn');"
-        "warnings.simplefilter('error'); read = lambda part: idxkit.memmap(f'data/mnist/train-{part}-ubyte');"
-        "print(idxkit.nn.train(idxkit.Dataset(read('images-idx3'), read('labels-idx1')), 'linear').shape)"
-    )
-    assert python(code) == "(28, 28)"
+    script = write("script.py", UNGUARDED_SCRIPT)  # a spawned process would run this file again
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "started\n(28, 28)\n", "")
