@@ -9,7 +9,8 @@ import numpy as np
 
 from idxkit.base.arrays import Array
 from idxkit.base.parallel import spans
-from idxkit.dataset import Dataset, square_shape
+from idxkit.dataset.dataset import Dataset
+from idxkit.dataset.shapes import square_shape
 from idxkit.errors import DataError, UsageError
 
 UNIT = 256
