@@ -9,16 +9,26 @@ import numpy as np
 from idxkit.base.arrays import Array, smallest_integer
 
 MAX_NAMED_LABEL = 1_000_000
+_INTEGER = re.compile(r"-?[0-9]{1,18}")  # 18 digits always fit int64
 
 
 def class_name(label: int, names: Sequence[str] | None) -> str:
-    return names[label] if names and 0 <= label < len(names) and names[label] else str(label)
+    """A label's name, or its number as text if it has none."""
+    if names and 0 <= label < len(names) and names[label]:
+        return names[label]
+    return str(label)
+
+
+def _by_value(digits: str) -> tuple[int, str]:
+    """Sorts as `int` would, which refuses very long numbers."""
+    digits = digits.lstrip("0")
+    return len(digits), digits
 
 
 def natural_key(text: str) -> tuple[list[Any], str]:
     """Sorts "2" before "10", whatever the letter case."""
     parts: list[Any] = re.split(r"([0-9]+)", text.casefold())
-    parts[1::2] = [(len(digits := part.lstrip("0")), digits) for part in parts[1::2]]
+    parts[1::2] = map(_by_value, parts[1::2])
     return parts, text
 
 
@@ -28,7 +38,7 @@ def number_classes(texts: Iterable[str], known: Sequence[str] | None = None) -> 
     names = list(known or [])
     new = sorted(set(texts) - set(names), key=natural_key)
     numbers = {name: label for label, name in enumerate(names)}
-    if all(re.fullmatch(r"-?[0-9]{1,18}", text) for text in new):
+    if all(_INTEGER.fullmatch(text) for text in new):
         numbers |= {text: int(text) for text in new}
     else:
         numbers |= {text: len(names) + place for place, text in enumerate(new)}

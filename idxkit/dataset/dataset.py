@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +20,42 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BLOCK_BYTES = 4 << 20
+LABELS_COUNTED_AT_ONCE = 1 << 20  # np.unique sorts a copy of what it is given
+
+
+class _Default(Enum):
+    """For parameters to which None means something."""
+
+    SAME = "same"
+
+
+def _fit_int64(labels: Array) -> bool:
+    return labels.dtype.kind in "biuf" and is_whole(labels) and not (np.abs(labels) >= 2.0**63).any()
 
 
 class Dataset:
-    """`images` is N x H x W, or N x H x W x C; `labels` is N integers or None.
+    """Images with their labels and class names. `idxkit.load` opens one; this makes one from arrays.
 
-    `class_names[label]` names a label; an empty string marks a number that is not used.
+    Parameters
+    ----------
+    images : array_like
+        N x H x W, or N x H x W x C. Integers are raw pixels; floats are pixels already divided by 256.
+    labels : array_like, optional
+        A whole number or a name for each image. Names are numbered in natural order, after any in `class_names`.
+    class_names : list of str, optional
+        `class_names[label]` names a label; an empty string marks a number that is not used.
+    name : str
+        What messages call this dataset.
+    files : list of Path
+        The files that it was read from.
+    notes : list of str
+        What its reader decided or changed.
+
+    Examples
+    --------
+    >>> pets = idxkit.Dataset(np.zeros((3, 8, 8), np.uint8), ["dog", "cat", "dog"])
+    >>> pets.labels.tolist(), pets.class_names
+    ([1, 0, 1], ['cat', 'dog'])
     """
 
     def __init__(
@@ -57,7 +88,7 @@ class Dataset:
             )
         if labels.dtype.kind in "USO":
             labels, self.class_names = number_classes(labels.astype(str).tolist(), self.class_names)
-        if labels.dtype.kind not in "biuf" or not is_whole(labels) or (np.abs(labels) >= 2.0**63).any():
+        if not _fit_int64(labels):
             raise DataError(f"{self.name}: labels must be whole numbers or names. Check the label source.")
         return labels if labels.dtype.kind in "iu" else labels.astype(smallest_integer(labels))
 
@@ -70,6 +101,7 @@ class Dataset:
 
     @property
     def image_shape(self) -> tuple[int, ...]:
+        """The shape of one image, known without reading any."""
         return tuple(self.rows.shape[1:])
 
     @property
@@ -79,12 +111,60 @@ class Dataset:
             self.rows = np.ascontiguousarray(self.rows[slice(0, len(self))])
         return self.rows
 
-    def replace(self, **changes: Any) -> "Dataset":
-        same = {"images": self.rows, "labels": self.labels, "class_names": self.class_names}
-        return Dataset(**{**same, "name": self.name, "files": self.files, "notes": self.notes, **changes})
+    def replace(
+        self,
+        *,
+        images: ArrayLike | LazyRows | _Default = _Default.SAME,
+        labels: ArrayLike | _Default | None = _Default.SAME,
+        class_names: Sequence[str] | _Default | None = _Default.SAME,
+        name: str | _Default = _Default.SAME,
+        files: Sequence[Path] | _Default = _Default.SAME,
+        notes: Sequence[str] | _Default = _Default.SAME,
+    ) -> "Dataset":
+        """A new dataset with some parts changed. No image is read or copied.
+
+        Parameters
+        ----------
+        images, labels, class_names, name, files, notes : optional
+            As for `Dataset`. None removes the labels or the class names.
+
+        Returns
+        -------
+        Dataset
+
+        Examples
+        --------
+        >>> test = idxkit.load("test")
+        >>> test.replace(labels=test.labels % 2, class_names=["even", "odd"]).class_counts()
+        {0: 4926, 1: 5074}
+        """
+        return Dataset(
+            self.rows if images is _Default.SAME else images,
+            self.labels if labels is _Default.SAME else labels,
+            self.class_names if class_names is _Default.SAME else class_names,
+            name=self.name if name is _Default.SAME else name,
+            files=self.files if files is _Default.SAME else files,
+            notes=self.notes if notes is _Default.SAME else notes,
+        )
 
     def __getitem__(self, index: slice | ArrayLike) -> "Dataset":
-        """The rows of a slice, mask or list of row numbers; no image is read yet."""
+        """Some of the rows. No image is read yet.
+
+        Parameters
+        ----------
+        index : slice, mask, int or list of int
+
+        Returns
+        -------
+        Dataset
+            Of one row, for an int.
+
+        Examples
+        --------
+        >>> test = idxkit.load("test")
+        >>> len(test[test.labels == 7])
+        1028
+        """
         if isinstance(index, slice):
             rows = SelectedRows(self.rows, range(len(self))[index])
         else:
@@ -93,14 +173,33 @@ class Dataset:
         return self.replace(images=rows, labels=None if self.labels is None else self.labels[index])
 
     def spans(self, block_bytes: int = BLOCK_BYTES) -> Iterator[slice]:
-        return spans(len(self), block_bytes // (math.prod(self.image_shape) * self.rows.dtype.itemsize))
+        """The slices of rows that `blocks` reads."""
+        image_bytes = math.prod(self.image_shape) * self.rows.dtype.itemsize
+        return spans(len(self), block_bytes // image_bytes)
 
     def blocks(self, block_bytes: int = BLOCK_BYTES) -> Iterator[tuple[Array, Array | None]]:
-        """Images and labels, a few megabytes at a time."""
+        """Go through the rows in order, without holding them all in memory.
+
+        Parameters
+        ----------
+        block_bytes : int
+            The most that a block's images take, unless one image is larger.
+
+        Yields
+        ------
+        images : ndarray
+        labels : ndarray or None
+
+        Examples
+        --------
+        >>> max(int(images.max()) for images, labels in idxkit.load("train").blocks())
+        255
+        """
         for span in self.spans(block_bytes):
             yield self.rows[span], None if self.labels is None else self.labels[span]
 
     def require_labels(self, purpose: str) -> Array:
+        """The labels, or an error which says that `purpose`, such as "training", needs them."""
         if self.labels is None:
             raise DataError(
                 f"{self.name}: has no labels, which {purpose} needs. Name them with `labels=` or `label_column=`."
@@ -108,14 +207,41 @@ class Dataset:
         return self.labels
 
     def class_counts(self) -> dict[int, int]:
+        """Count the rows of each class.
+
+        Returns
+        -------
+        dict
+            From label to count, in the order of the labels. Empty if there are no labels.
+
+        Examples
+        --------
+        >>> idxkit.load("test")[:5].class_counts()
+        {0: 1, 1: 1, 2: 1, 4: 1, 7: 1}
+        """
+        if self.labels is None:
+            return {}
         counts: dict[int, int] = {}
-        for span in spans(0 if self.labels is None else len(self), 1 << 20):
-            for label, count in zip(*np.unique(self.require_labels("")[span], return_counts=True), strict=True):
-                counts[int(label)] = counts.get(int(label), 0) + int(count)
+        for span in spans(len(self), LABELS_COUNTED_AT_ONCE):
+            present, numbers = np.unique(self.labels[span], return_counts=True)
+            for label, count in zip(present.tolist(), numbers.tolist(), strict=True):
+                counts[label] = counts.get(label, 0) + count
         return dict(sorted(counts.items()))
 
     def to_pandas(self) -> "pd.DataFrame":
-        """Columns `label`, `pixel0`, ...; the image shape and class names travel in `attrs`."""
+        """Read every image into a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns `label` (if there are labels), `pixel0`, `pixel1` and so on.
+            The image shape and the class names travel in its `attrs`.
+
+        Examples
+        --------
+        >>> idxkit.load("test").to_pandas().shape
+        (10000, 785)
+        """
         import pandas as pd
 
         width = math.prod(self.image_shape)
@@ -129,16 +255,37 @@ class Dataset:
     def from_pandas(
         cls, frame: "pd.DataFrame", label: str | None = "label", shape: tuple[int, ...] | None = None
     ) -> "Dataset":
-        """The way back from `to_pandas`: every column but `label` is a pixel."""
-        labelled = label in frame.columns
-        if not labelled and label not in (None, "label"):
+        """Make a dataset from a table with one image in each row.
+
+        Parameters
+        ----------
+        frame : pandas.DataFrame
+            Every column but `label` is a pixel.
+        label : str or None
+            The column of labels. None, or a table without the default column, gives no labels.
+        shape : tuple of int, optional
+            Of one image. The default is the shape that `to_pandas` recorded, else a square.
+
+        Returns
+        -------
+        Dataset
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"digit": [7], "a": [0], "b": [255]})
+        >>> idxkit.Dataset.from_pandas(table, label="digit", shape=(1, 2)).images.tolist()
+        [[[0, 255]]]
+        """
+        if label in frame.columns:
+            labels, pixels = frame[label].to_numpy(), frame.drop(columns=[label]).to_numpy(copy=True)
+        elif label in (None, "label"):
+            labels, pixels = None, frame.to_numpy(copy=True)
+        else:
             raise DataError(f"DataFrame: has no column {label!r}. Pass the name of the label column.")
         if frame.isna().to_numpy().any():
             raise DataError("DataFrame: has missing values. Drop or fill them first.")
-        pixels = (frame.drop(columns=[label]) if labelled else frame).to_numpy(copy=True)
         shape = shape or frame.attrs.get("image_shape") or square_shape(pixels.shape[1])
         if shape is None or math.prod(shape) != pixels.shape[1]:
-            raise DataError(f"DataFrame: {pixels.shape[1]} pixel columns fit no known shape. Pass shape=(H, W).")
-        labels = frame[label].to_numpy() if labelled else None
+            raise DataError(f"DataFrame: {pixels.shape[1]} pixel columns fit no known shape. Pass `shape=(H, W)`.")
         images = np.ascontiguousarray(pixels).reshape(-1, *shape)
         return cls(images, labels, frame.attrs.get("class_names"), name="DataFrame")

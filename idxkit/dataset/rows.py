@@ -42,7 +42,10 @@ def row_numbers(index: Index) -> Array:
 
 def _mapped(file: IO[bytes], offset: int, stored: np.dtype[Any], shape: tuple[int, ...], index: Index) -> Array:
     # The map lives only for this call, so the file can be replaced afterwards, on Windows too.
-    return np.array(np.memmap(file, stored, "r", offset, shape)[index], copy=isinstance(index, slice) or None)
+    block = np.memmap(file, stored, "r", offset, shape)[index]
+    if isinstance(index, slice):
+        return np.array(block)
+    return np.asarray(block)  # row numbers have made a copy already
 
 
 class FileRows(LazyRows):
@@ -101,17 +104,22 @@ def collect(blocks: Iterable[Array]) -> Rows:
     """Keep a stream of at least one block: in memory if it is small, else in a temporary file."""
     blocks = iter(blocks)
     first = next(blocks)
-    kept = np.empty((IN_MEMORY // max(first[:1].nbytes, 1) if len(first) else 0, *first.shape[1:]), first.dtype)
+    room = IN_MEMORY // max(first[:1].nbytes, 1) if len(first) else 0
+    kept = np.empty((room, *first.shape[1:]), first.dtype)
     count = 0
     for block in chain([first], blocks):
-        if count + len(block) > len(kept):
+        if count + len(block) > room:
             return SpooledRows(chain([kept[:count], block], blocks))
         kept[count : count + len(block)] = block
         count += len(block)
-    return kept[:count] if count > len(kept) // 8 else kept[:count].copy()
+    if count <= room // 8:  # a view of so small a part would keep the whole buffer alive
+        return kept[:count].copy()
+    return kept[:count]
 
 
 class SelectedRows(LazyRows):
+    """Some rows of another stack."""
+
     def __init__(self, rows: Rows, chosen: range | Array) -> None:
         self.rows, self.chosen = rows, chosen
         self.shape, self.dtype = (len(chosen), *rows.shape[1:]), rows.dtype
@@ -126,6 +134,8 @@ class SelectedRows(LazyRows):
 
 
 class MappedRows(LazyRows):
+    """Another stack, with a function applied to each block as it is read."""
+
     def __init__(self, rows: Rows, function: Callable[[Array], Array]) -> None:
         self.rows, self.function = rows, function
         sample = function(np.zeros((0, *rows.shape[1:]), rows.dtype))
@@ -136,6 +146,8 @@ class MappedRows(LazyRows):
 
 
 class JoinedRows(LazyRows):
+    """Several stacks, one after another."""
+
     def __init__(self, parts: Sequence[Rows]) -> None:
         self.parts = parts
         self.starts = np.cumsum([0, *map(len, parts)])

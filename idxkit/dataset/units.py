@@ -15,6 +15,9 @@ from idxkit.errors import DataError, UsageError
 
 UNIT = 256
 RAW_FLOATS_ABOVE = 8  # neither fractions nor standardised pixels reach this
+MAX_CHANNELS = 4  # red, green, blue and alpha
+MODEL_BLOCK_BYTES = 16 << 20
+PIXELS_MEASURED_AT_ONCE = 32  # each takes a float for every image
 
 
 def in_units(pixels: Array) -> Array:
@@ -24,51 +27,72 @@ def in_units(pixels: Array) -> Array:
     return np.multiply(pixels, np.float32(1 / UNIT), dtype=np.float32)
 
 
+def _has_channels_first(images: Array) -> bool:
+    return images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > MAX_CHANNELS
+
+
 def as_pictures(images: Array) -> Array:
     """Flat rows as squares where they can be, channels last, and without a single channel's axis."""
     if images.ndim == 2:
         return images.reshape(len(images), *(square_shape(images.shape[1]) or images.shape[1:]))
-    if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > 4:
+    if _has_channels_first(images):
         images = images.transpose(0, 2, 3, 1)
-    return images[..., 0] if images.ndim == 4 and images.shape[3] == 1 else images
+    if images.ndim == 4 and images.shape[3] == 1:
+        return images[..., 0]
+    return images
 
 
-def model_blocks(data: Dataset, block_bytes: int = 16 << 20) -> Iterator[Array]:
-    """A dataset's images as models take them: uint8 if they are, else floats in units."""
-    raw = False
-    if data.rows.dtype.kind == "f":
-        ends = np.array([(images.min(), images.max()) for images, _ in data.blocks()])
-        if not np.isfinite(ends).all():
-            raise DataError(f"{data.name}: holds NaN or infinite pixels. Remove or fill them first.")
-        raw = ends.max(initial=0) > RAW_FLOATS_ABOVE
+def _holds_raw_floats(data: Dataset) -> bool:
+    """Whether these are floats that have not been divided. Refuses NaN and infinity."""
+    if data.rows.dtype.kind != "f":
+        return False
+    ends = np.array([(images.min(), images.max()) for images, _ in data.blocks()])
+    if not np.isfinite(ends).all():
+        raise DataError(f"{data.name}: holds NaN or infinite pixels. Remove or fill them first.")
+    return bool(ends.max() > RAW_FLOATS_ABOVE)
+
+
+def model_blocks(data: Dataset, block_bytes: int = MODEL_BLOCK_BYTES) -> Iterator[Array]:
+    """A dataset's images as models take them, in at least one block: uint8 if they are, else floats in units."""
+    if not len(data):
+        raise DataError(f"{data.name}: holds no images. Choose another source.")
+    raw = _holds_raw_floats(data)
     for block, _ in data.blocks(block_bytes):
         images = as_pictures(block)
-        yield images if images.dtype == np.uint8 else in_units(images) / UNIT if raw else in_units(images)
+        if images.dtype == np.uint8:
+            yield images
+        elif raw:
+            yield in_units(images) / UNIT
+        else:
+            yield in_units(images)
 
 
 def model_input(data: Dataset) -> Array:
     """`model_blocks`, as one array."""
-    if not len(data):
-        raise DataError(f"{data.name}: holds no images. Choose another source.")
     return next(model_blocks(data, data.images.nbytes))
+
+
+def _centre_and_spread(kind: str, raw: Array) -> tuple[Array, Array]:
+    """Of each row of `raw`, which holds one pixel of every image."""
+    if kind == "min-max":
+        return raw.min(axis=1), np.ptp(raw, axis=1)
+    if kind == "standard":
+        return raw.mean(axis=1), raw.std(axis=1)
+    if kind == "robust":
+        low, median, high = np.percentile(raw, [25, 50, 75], axis=1)
+        return median, high - low
+    raise UsageError(f"there is no scaling {kind!r}. Use none, 255, 256, min-max, standard or robust.")
 
 
 def fit_scaling(kind: str, images: Array) -> tuple[Array, Array]:
     """An offset and a divisor for each pixel, such that (raw pixel - offset) / divisor is scaled."""
     flat = images.reshape(len(images), -1)
-    offset = np.zeros(flat.shape[1], np.float32)
-    divisor = offset + (int(kind) if kind.isdigit() else 1)
-    for span in spans(flat.shape[1], 32) if kind != "none" and not kind.isdigit() else ():
-        raw = raw_floats(flat[:, span].T)
-        if kind == "min-max":
-            offset[span], divisor[span] = raw.min(axis=1), np.ptp(raw, axis=1)
-        elif kind == "standard":
-            offset[span], divisor[span] = raw.mean(axis=1), raw.std(axis=1)
-        elif kind == "robust":
-            low, offset[span], high = np.percentile(raw, [25, 50, 75], axis=1)
-            divisor[span] = high - low
-        else:
-            raise UsageError(f"there is no scaling {kind!r}. Use none, 255, 256, min-max, standard or robust.")
+    offset, divisor = np.zeros(flat.shape[1], np.float32), np.ones(flat.shape[1], np.float32)
+    if kind.isdigit():
+        divisor[:] = int(kind)
+    elif kind != "none":
+        for span in spans(flat.shape[1], PIXELS_MEASURED_AT_ONCE):
+            offset[span], divisor[span] = _centre_and_spread(kind, raw_floats(flat[:, span].T))
     divisor[divisor == 0] = 1
     return offset.reshape(images.shape[1:]), divisor.reshape(images.shape[1:])
 
