@@ -11,16 +11,40 @@ from idxkit.errors import DataError, list_text, shape_text
 from idxkit.models.model import Model
 
 CALIBRATION_BINS = 15
+NEAR_CHANCE = 1.25  # times the accuracy of guessing
+
+
+def _share(part: int, whole: int) -> float:
+    return part / whole if whole else 0.0
 
 
 class Evaluation(NamedTuple):
+    """A model's answers beside the truth, as `evaluate` returns them.
+
+    Attributes
+    ----------
+    names : list of str
+        The model's classes, then any that only the data has.
+    truth, answers : ndarray
+        For each row, the place in `names` of its class and of the model's answer.
+    confidence : ndarray or None
+        For each row, the probability of the answer. None from an uncalibrated model.
+
+    Examples
+    --------
+    >>> result = Evaluation(["cat", "dog"], np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1]), None)
+    >>> result.accuracy, result.confusion.tolist()
+    (0.75, [[1, 1], [0, 2]])
+    """
+
     names: list[str]
-    truth: Array  # places in `names`
+    truth: Array
     answers: Array
     confidence: Array | None
 
     @property
     def accuracy(self) -> float:
+        """The share of right answers, from 0 to 1."""
         return float(np.mean(self.truth == self.answers))
 
     @property
@@ -35,20 +59,31 @@ class Evaluation(NamedTuple):
         if self.confidence is None:
             return None
         bins = np.minimum(self.confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-        return float(np.abs(np.bincount(bins, self.confidence - (self.truth == self.answers))).sum() / len(bins))
+        gaps = np.bincount(bins, weights=self.confidence - (self.truth == self.answers))
+        return float(np.abs(gaps).sum() / len(bins))
 
     @property
     def near_chance(self) -> bool:
-        return self.accuracy < 1.25 / len(self.names)
+        """Whether the model does little better than guessing."""
+        return self.accuracy < NEAR_CHANCE / len(self.names)
 
     def per_class(self) -> dict[str, dict[str, float]]:
+        """For each class name, its `precision`, `recall`, `f1` and `support` (its number of rows)."""
         confusion = self.confusion
-        right, true, answered = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-        precision, recall, f1 = (right / np.maximum(total, 0.5) for total in (answered, true, (answered + true) / 2))
-        columns = zip(self.names, precision.tolist(), recall.tolist(), f1.tolist(), true.tolist(), strict=True)
-        return {name: dict(zip(("precision", "recall", "f1", "support"), row, strict=True)) for name, *row in columns}
+        rights = confusion.diagonal().tolist()
+        supports, answer_counts = confusion.sum(axis=1).tolist(), confusion.sum(axis=0).tolist()
+        return {
+            name: {
+                "precision": _share(right, answered),
+                "recall": _share(right, support),
+                "f1": _share(2 * right, answered + support),
+                "support": support,
+            }
+            for name, right, support, answered in zip(self.names, rights, supports, answer_counts, strict=True)
+        }
 
     def summary(self) -> dict[str, Any]:
+        """Every score, in types that JSON holds."""
         return {
             "accuracy": self.accuracy,
             "test_rows": len(self.truth),
@@ -66,33 +101,63 @@ def check_shape(model: Model, data: Dataset) -> None:
         )
 
 
+def _classify_blocks(model: Model, data: Dataset) -> tuple[Array, Array | None]:
+    results = [model.classify(images) for images in model_blocks(data)]
+    labels = np.concatenate([block for block, _ in results])
+    chances = [block for _, block in results if block is not None]
+    return labels, np.concatenate(chances) if chances else None
+
+
 def classify_dataset(model: Model, data: Dataset) -> tuple[Array, Array | None]:
     """Labels and probabilities, read a block at a time."""
     check_shape(model, data)
-    if not len(data):
-        raise DataError(f"{data.name}: holds no images. Choose another source.")
-    results = [model.classify(images) for images in model_blocks(data)]
-    chances = [block for _, block in results if block is not None]
-    return np.concatenate([labels for labels, _ in results]), np.concatenate(chances) if chances else None
+    return _classify_blocks(model, data)
+
+
+def _names_of(labels: list[int], model: Model, data: Dataset) -> list[str]:
+    """Data without class names is taken to number its classes as the model does."""
+    if data.class_names:
+        return [class_name(label, data.class_names) for label in labels]
+    by_number = dict(zip(model.info.classes, model.class_names, strict=True))
+    return [by_number.get(label, str(label)) for label in labels]
 
 
 def evaluate(model: Model, data: Dataset, strict: bool = True) -> Evaluation:
-    """Classes are matched by name if the data has names. `strict` refuses data with a class that the model lacks."""
+    """Score a model on a labelled dataset, which is read a block at a time.
+
+    Parameters
+    ----------
+    model : Model
+        Of any kind, trained or from `idxkit.load_model`.
+    data : Dataset
+        Its classes are matched to the model's by name if it has class names, else by number.
+    strict : bool
+        Refuse data with a class that the model lacks. If False, such rows count as mistakes,
+        and only data that shares no class with the model is refused.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> result = evaluate(idxkit.load_model("bundled"), idxkit.load("test"))
+    >>> result.accuracy > 0.9, result.confusion.shape
+    (True, (10, 10))
+    """
     check_shape(model, data)
     present, places = np.unique(data.require_labels("scoring"), return_inverse=True)
-    by_number = dict(zip(model.info.classes, model.class_names, strict=True))
-    texts = [
-        class_name(n, data.class_names) if data.class_names else by_number.get(n, f"{n}") for n in present.tolist()
-    ]
-    unknown = [text for text in texts if text not in model.class_names]
-    if unknown and (strict or len(unknown) == len(texts)):
+    present_names = _names_of(present.tolist(), model, data)
+    unknown = [name for name in present_names if name not in model.class_names]
+    if unknown and (strict or unknown == present_names):
         raise DataError(
             f"{model.name}: this model knows the classes {list_text(model.class_names)}, but {data.name} has "
             f"{list_text(unknown)}. Choose another `model=` or `dataset=`."
         )
     names = model.class_names + unknown
-    labels, chances = classify_dataset(model, data)
+    labels, chances = _classify_blocks(model, data)
     order = np.argsort(model.classes_)
     answers = order[np.searchsorted(model.classes_, labels, sorter=order)]
-    truth = np.array([names.index(text) for text in texts])[places]
-    return Evaluation(names, truth, answers, None if chances is None else chances.max(axis=1))
+    truth = np.array([names.index(name) for name in present_names])[places]
+    confidence = None if chances is None else chances.max(axis=1)
+    return Evaluation(names, truth, answers, confidence)
