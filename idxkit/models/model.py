@@ -15,8 +15,13 @@ from idxkit.dataset.units import UNIT, as_pictures, in_units
 from idxkit.errors import DataError, shape_text
 from idxkit.images.framing import Framing, measure_framing
 
+# How far floats may lie outside the range of the training pixels, in widths of that range.
+SLACK_BELOW, SLACK_ABOVE = 0.25, 1.0
+
 
 class ModelInfo(NamedTuple):
+    """What a model keeps of its training data, and stores in its file."""
+
     framing: Framing  # includes the input shape
     classes: tuple[int, ...]
     class_names: tuple[str, ...]  # of `classes`, in their order
@@ -42,7 +47,8 @@ class ModelInfo(NamedTuple):
             facts = json.loads(text)
             classes = tuple(np.array(facts["classes"], np.int64).tolist())
             names = tuple(map(str, facts["class_names"]))
-            if not 2 <= len(set(classes)) == len(classes) == len(names):
+            has_repeats = len(set(classes)) < len(classes)
+            if len(classes) < 2 or has_repeats or len(names) != len(classes):
                 raise ValueError("its classes and their names do not match")
             return cls(Framing.parse(facts["framing"]), classes, names, float(facts["low"]), float(facts["high"]))
 
@@ -52,8 +58,22 @@ def check_version(found: Any, known: int | str, name: object) -> None:
         raise DataError(f"{name}: has format version {found}, and this idxkit reads {known}. Upgrade idxkit.")
 
 
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
 class Model(ABC):
-    """Takes integers as raw pixels and floats as pixels already divided by 256."""
+    """A trained classifier: what `idxkit.svm.fit`, `idxkit.nn.train` and `idxkit.load_model` return.
+
+    Every kind takes one image or many, flat or not, as an array or a DataFrame. Integers are raw pixels
+    and floats are pixels already divided by 256; floats far outside the training range are refused.
+
+    Examples
+    --------
+    >>> model = idxkit.load_model("bundled")
+    >>> model.shape, model.class_names[:3]
+    ((28, 28), ['0', '1', '2'])
+    """
 
     info: ModelInfo
     name = "the model"
@@ -64,10 +84,12 @@ class Model(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the images that it takes."""
         return self.info.framing.shape
 
     @property
     def classes_(self) -> Array:
+        """The labels that it can give."""
         return np.array(self.info.classes)
 
     @property
@@ -76,31 +98,64 @@ class Model(ABC):
         return list(self.info.class_names)
 
     def fits(self, shape: tuple[int, ...]) -> bool:
-        given = shape if len(shape) < 3 else as_pictures(np.empty((0, *shape))).shape[1:]
-        squeezed = [size for size in given if size != 1]
-        return squeezed in ([size for size in self.shape if size != 1], [math.prod(self.shape)])
+        """Whether an image of this shape is one that it takes, flat or not, with its channels first or last."""
+        if len(shape) >= 3:
+            shape = as_pictures(np.empty((0, *shape))).shape[1:]
+        return _squeezed(shape) in (_squeezed(self.shape), [math.prod(self.shape)])
+
+    def _stacked(self, images: Array) -> Array:
+        """One image or many, as a stack of images of `shape`."""
+        if self.fits(images.shape[1:]):
+            stack = images
+        elif self.fits(images.shape):
+            stack = images[None]
+        else:
+            raise DataError(
+                f"{self.name}: takes {shape_text(self.shape)} images (or rows of {math.prod(self.shape)}), "
+                f"but was given {shape_text(images.shape)}. For a picture, use idxkit.prepare_image first."
+            )
+        return as_pictures(stack).reshape(-1, *self.shape)
+
+    def _check_range(self, floats: Array) -> None:
+        low, high = floats.min(), floats.max()
+        width = self.info.high - self.info.low
+        lowest, highest = self.info.low - SLACK_BELOW * width, self.info.high + SLACK_ABOVE * width
+        if not lowest <= low <= high <= highest:  # NaN fails too
+            raise DataError(
+                f"{self.name}: takes integers as raw pixels and floats as pixels already divided by "
+                f"{UNIT}, but these floats run from {low:g} to {high:g}. Pass x / {UNIT}, or integers."
+            )
 
     def _checked(self, x: ArrayLike) -> Array:
         images = np.asarray(x)
         if images.dtype.kind not in "biuf":
             raise DataError(f"{self.name}: takes numbers, not {images.dtype}. Pass only the pixel columns.")
-        if not (self.fits(images.shape[1:]) or self.fits(images.shape)):
-            raise DataError(
-                f"{self.name}: takes {shape_text(self.shape)} images (or rows of {math.prod(self.shape)}), "
-                f"but was given {shape_text(images.shape)}. For a picture, use idxkit.prepare_image first."
-            )
-        images = as_pictures(images if self.fits(images.shape[1:]) else images[None]).reshape(-1, *self.shape)
+        images = self._stacked(images)
         if images.dtype.kind == "f" and images.size:
-            low, high, span = images.min(), images.max(), self.info.high - self.info.low
-            if not self.info.low - span / 4 <= low <= high <= self.info.high + span:
-                raise DataError(
-                    f"{self.name}: takes integers as raw pixels and floats as pixels already divided by "
-                    f"{UNIT}, but these floats run from {low:g} to {high:g}. Pass x / {UNIT}, or integers."
-                )
+            self._check_range(images)
         return images if images.dtype == np.uint8 else in_units(images)
 
     def classify(self, x: ArrayLike) -> tuple[Array, Array | None]:
-        """Labels, and probabilities in the order of `classes_` (None from an uncalibrated model)."""
+        """Find labels and probabilities in one pass.
+
+        Parameters
+        ----------
+        x : array_like
+            As for `predict`.
+
+        Returns
+        -------
+        labels : ndarray
+            As from `predict`.
+        probabilities : ndarray or None
+            As from `predict_proba`, or None from an uncalibrated model.
+
+        Examples
+        --------
+        >>> labels, probabilities = idxkit.load_model("bundled").classify(idxkit.load("test").images[:3])
+        >>> labels.shape, probabilities.shape
+        ((3,), (3, 10))
+        """
         images = self._checked(x)
         if not len(images):
             return self.classes_[:0], np.empty((0, len(self.info.classes)), np.float32)
@@ -108,13 +163,67 @@ class Model(ABC):
         return self.classes_[places], probabilities
 
     def predict(self, x: ArrayLike) -> Array:
-        return self.classify(x)[0]
+        """Find the label of each image.
+
+        Parameters
+        ----------
+        x : array_like
+            One image or many, flat or not: integer pixels, or floats that are pixels divided by 256.
+
+        Returns
+        -------
+        ndarray
+            One of `classes_` for each image; an array of one for a single image.
+
+        Examples
+        --------
+        >>> idxkit.load_model("bundled").predict(idxkit.load("test").images[:3])
+        array([7, 2, 1])
+        """
+        labels, _ = self.classify(x)
+        return labels
 
     def predict_proba(self, x: ArrayLike) -> Array:
-        probabilities = self.classify(x)[1]
+        """Find the probability of each class. An uncalibrated model, such as a stock SVC, raises an error.
+
+        Parameters
+        ----------
+        x : array_like
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray
+            A row for each image, which sums to 1, and a column for each of `classes_`.
+
+        Examples
+        --------
+        >>> idxkit.load_model("bundled").predict_proba(idxkit.load("test").images[:3]).shape
+        (3, 10)
+        """
+        _, probabilities = self.classify(x)
         if probabilities is None:
             raise DataError(f"{self.name}: is not calibrated, so it has no probabilities. Use `predict`.")
         return probabilities
 
     def score(self, x: ArrayLike, y: ArrayLike) -> float:
+        """Measure accuracy. `idxkit.metrics.evaluate` gives more scores, and matches classes by name.
+
+        Parameters
+        ----------
+        x : array_like
+            As for `predict`.
+        y : array_like
+            The true label of each image, as a number.
+
+        Returns
+        -------
+        float
+            The share of right answers, from 0 to 1.
+
+        Examples
+        --------
+        >>> idxkit.load_model("bundled").score(idxkit.load("test").images[:3], [7, 2, 1])
+        1.0
+        """
         return float(np.mean(self.predict(x) == np.asarray(y)))
