@@ -7,17 +7,24 @@ import numpy as np
 from idxkit.base.arrays import Array
 
 COMMA, NEWLINE = b",\n"
+MIN_CELL_BYTES = len(b"255,")
+MAX_CELL_BYTES = 64  # more than the padded text of any number
+FRACTION_DECIMALS = 8  # exact for 1/256
 
 
 def _cells(values: Array) -> Array:
     """Each value's shortest text and a comma, padded with zero bytes."""
     texts = np.strings.add(values.astype("S"), b",")
-    return texts.astype(f"S{max(int(np.strings.str_len(texts).max()), 4)}")
+    longest = int(np.strings.str_len(texts).max())
+    return texts.astype(f"S{max(longest, MIN_CELL_BYTES)}")
 
 
 @cache
 def _byte_cells(scale: int | None) -> Array:
-    return _cells((np.arange(256) / scale).round(8) if scale else np.arange(256))
+    values = np.arange(256)
+    if scale:
+        return _cells((values / scale).round(FRACTION_DECIMALS))
+    return _cells(values)
 
 
 def _padded(values: Array, scale: int | None = None) -> Array:
@@ -32,7 +39,15 @@ def _padded(values: Array, scale: int | None = None) -> Array:
     return table.take(places, mode="clip").reshape(len(values), -1).view(np.uint8)
 
 
+def _end_lines(text: Array) -> None:
+    """Turn the last comma of each row into a line feed."""
+    tail = text[:, -MAX_CELL_BYTES:]
+    padding = (tail[:, ::-1] == COMMA).argmax(axis=1)
+    tail[np.arange(len(text)), -1 - padding] = NEWLINE
+
+
 def encode(images: Array, labels: Array | None, scale: int | None = None) -> Array:
+    """The bytes of a line for each image: its label, then its pixels divided by `scale`."""
     pixels = images.reshape(len(images), -1)
     if pixels.dtype == bool:
         pixels = pixels.view(np.uint8)
@@ -42,7 +57,6 @@ def encode(images: Array, labels: Array | None, scale: int | None = None) -> Arr
         text = _padded(np.column_stack([labels, pixels]))
     else:
         text = np.hstack([_padded(labels), _padded(pixels, scale)])
-    tail = text[:, -64:]
-    tail[np.arange(len(text)), -1 - (tail[:, ::-1] == COMMA).argmax(axis=1)] = NEWLINE
+    _end_lines(text)
     flat = text.reshape(-1)
     return flat.take(np.flatnonzero(flat != 0), mode="clip")

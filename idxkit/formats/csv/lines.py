@@ -2,7 +2,9 @@
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,12 @@ BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 20
 FILLER = ' \t\r,;|"\x1a'
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER_END = re.compile(r'[0-9](?:[,;\t| "]|$)')
+
+# `sniff` wants SAMPLE_LINES lines. Where lines are long or far apart it settles for fewer.
+SAMPLE_LINES, FEW_LINES = 30, 3
+SAMPLE_BLOCKS, MAX_SAMPLE_BLOCKS = 3, 6
+MIN_COUNTING_HEADER = 16  # a shorter run of 0,1,2,... could be pixels
 
 
 class Block(NamedTuple):
@@ -22,21 +30,31 @@ class Block(NamedTuple):
     number: int
 
 
+def _end_of_lines(buffer: bytearray) -> int:
+    """Where the last whole line of a full buffer ends; 0 if it holds none."""
+    if b"\n" in buffer:
+        return buffer.rfind(b"\n") + 1
+    # A last CR waits for the next block, which may start with its LF.
+    return buffer.rfind(b"\r", 0, len(buffer) - 1) + 1
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    if b"\r" in data:
+        data = data.replace(b"\r", b"" if b"\n" in data else b"\n")
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
 def blocks(path: Path) -> Iterator[Block]:
     with open_stream(path) as stream:
-        if stream.peek(3) == b"\xef\xbb\xbf":
-            stream.read(3)
+        if stream.peek(len(BOM_UTF8)) == BOM_UTF8:
+            stream.read(len(BOM_UTF8))
         buffer, held, number = bytearray(BLOCK_BYTES), 0, 0
         while True:
             end = held + stream.readinto(memoryview(buffer)[held:])
             finished = end < len(buffer)
-            # A last CR waits for the next block, which may start with its LF.
-            cut = end if finished else (buffer.rfind(b"\n") + 1 or buffer.rfind(b"\r", 0, end - 1) + 1)
+            cut = end if finished else _end_of_lines(buffer)
             if cut:
-                data = bytes(memoryview(buffer)[:cut])
-                if b"\r" in data:
-                    data = data.replace(b"\r", b"" if b"\n" in data else b"\n")
-                yield Block(data if data.endswith(b"\n") else data + b"\n", number)
+                yield Block(_with_line_feeds(bytes(memoryview(buffer)[:cut])), number)
                 number += 1
             if finished:
                 return
@@ -53,8 +71,8 @@ def blocks(path: Path) -> Iterator[Block]:
 
 def first_line_number(path: Path, block: Block) -> int:
     """Counted only for an error message, so that a sound file never pays for it."""
-    earlier = zip(range(block.number), blocks(path), strict=False)
-    return 1 + sum(other.data.count(b"\n") for _, other in earlier)
+    earlier = islice(blocks(path), block.number)
+    return 1 + sum(other.data.count(b"\n") for other in earlier)
 
 
 def lines_of(path: Path, block: Block) -> list[str]:
@@ -94,8 +112,10 @@ class Dialect(NamedTuple):
 
     @property
     def width(self) -> int:
+        if self.header:
+            return len(self.header)
         lengths = [len(row) for row in self.sample]
-        return len(self.header) if self.header else max(lengths, key=lengths.count)
+        return max(lengths, key=lengths.count)
 
 
 def _separator(line: str) -> str:
@@ -103,36 +123,55 @@ def _separator(line: str) -> str:
     other = max(";\t|", key=line.count)
     if line.count(other) and line.count(other) + 1 >= line.count(","):
         return other
-    return "," if "," in line or " " not in line.strip() else " "
+    if "," not in line and " " in line.strip():
+        return " "
+    return ","
 
 
 def _counts_columns(cells: list[str]) -> bool:
     """Whether this is the header 0,1,2,... that pandas gives to a bare array."""
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
     counting = any(numbers == list(map(str, range(first, first + len(numbers)))) for first in (0, 1))
-    return counting and (len(numbers) >= 16 or cells[0].casefold() in ("", "label"))
+    return counting and (len(numbers) >= MIN_COUNTING_HEADER or cells[0].casefold() in ("", "label"))
+
+
+def _is_numbers(filled: list[str], width: int) -> bool:
+    """Whether these cells are mostly numbers, or a label and a single pixel."""
+    numeric = sum(1 for cell in filled if NUMBER.fullmatch(cell))
+    return 2 * numeric > len(filled) or (numeric == 1 and width == 2)
+
+
+class _Line(NamedTuple):
+    place: tuple[int, int]  # its block, and its line in that
+    text: str
+
+
+def _first_lines(path: Path) -> list[_Line]:
+    head: list[_Line] = []
+    for blocks_read, block in enumerate(blocks(path), 1):
+        numbered = enumerate(lines_of(path, block))
+        lines = (_Line((block.number, at), text) for at, text in numbered if not is_filler(text))
+        head += islice(lines, SAMPLE_LINES)
+        wanted = SAMPLE_LINES if blocks_read < SAMPLE_BLOCKS else FEW_LINES
+        if len(head) >= wanted or blocks_read == MAX_SAMPLE_BLOCKS:
+            break
+    return head
 
 
 def sniff(path: Path, headerless: bool = False) -> Dialect:
-    head: list[tuple[tuple[int, int], str]] = []
-    for block in blocks(path):
-        numbered = enumerate(lines_of(path, block))
-        head += [((block.number, at), line) for at, line in numbered if not is_filler(line)][:30]
-        if len(head) >= 30 or (block.number >= 2 and len(head) >= 3) or block.number > 4:
-            break
-    fullest = max(
-        (line for _, line in head), key=lambda line: len(re.findall(r"[0-9](?:[,;\t| \"]|$)", line)), default=""
-    )
+    """The data begins at the first row of numbers. The line above is its header, unless that is mostly empty."""
+    head = _first_lines(path)
+    fullest = max((line.text for line in head), key=lambda text: len(_NUMBER_END.findall(text)), default="")
     separator = _separator(fullest)
-    rows = [cells_of(line, separator) for _, line in head]
+    rows = [cells_of(line.text, separator) for line in head]
     width = len(cells_of(fullest, separator))
     header = None
     for at, cells in enumerate(rows):
         filled = [cell for cell in cells if cell]
-        numeric = sum(1 for cell in filled if NUMBER.fullmatch(cell))
-        numbers_row = 2 * numeric > len(filled) or (numeric == 1 and width == 2)
-        if numbers_row and (headerless or header or not _counts_columns(cells)):
-            return Dialect(separator, header, head[at][0], rows[at:])
+        if _is_numbers(filled, width):
+            is_header = not headerless and not header and _counts_columns(cells)
+            if not is_header:
+                return Dialect(separator, header, head[at].place, rows[at:])
         header = cells if 2 * len(filled) > width else None
     return Dialect(separator, header, (0, 0), [])
 
