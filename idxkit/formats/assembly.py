@@ -27,10 +27,15 @@ def read_labels(path: Path) -> Array:
 
 
 def one_column(labels: Array, options: ReadOptions, name: object) -> Array:
+    """One label for each image, where a file has several."""
     if labels.ndim != 2 or labels.shape[1] == 1:
         return labels
     width = labels.shape[1]
-    column = {"first": "0", "last": str(width - 1)}.get(str(options.label_column), str(options.label_column))
+    column = str(options.label_column)
+    if column == "first":
+        column = "0"
+    elif column == "last":
+        column = str(width - 1)
     if column in map(str, range(width)):
         return labels[:, int(column)].copy()
     if options.label_column in (None, "one-hot") and is_one_hot(labels):
@@ -39,11 +44,53 @@ def one_column(labels: Array, options: ReadOptions, name: object) -> Array:
 
 
 def is_one_hot(flags: Array) -> bool:
-    return flags.dtype.kind in "biuf" and bool((((flags == 1).sum(1) == 1) & ((flags != 0).sum(1) == 1)).all())
+    """Whether every row is a single 1 among zeros."""
+    if flags.dtype.kind not in "biuf":
+        return False
+    ones, nonzero = (flags == 1).sum(axis=1), (flags != 0).sum(axis=1)
+    return bool(((ones == 1) & (nonzero == 1)).all())
+
+
+def _labels_file(path: Path, options: ReadOptions, find_labels: bool) -> Path | None:
+    if options.labels:
+        return Path(options.labels)
+    if find_labels and options.label_column != "none":
+        return labels_beside(path)
+    return None
+
+
+def _labels_for(path: Path, count: int, labels_file: Path) -> Array:
+    labels = read_labels(labels_file)
+    if labels.ndim and len(labels) != count:
+        raise DataError(
+            f"{path}: has {count:,} images, but {labels_file} has {len(labels):,} labels. "
+            "Check that both come from the same split, or name the right file with `labels=`."
+        )
+    return labels
 
 
 def _reshaped(shape: tuple[int, ...], block: Array) -> Array:
     return block.reshape(len(block), *shape)
+
+
+def _with_shape(path: Path, rows: Rows, shape: tuple[int, ...]) -> Rows:
+    width = math.prod(rows.shape[1:])
+    if math.prod(shape) != width:
+        square = square_shape(width)
+        hint = f" ({shape_text(square)} would)" if square else ""
+        raise DataError(
+            f"{path}: its images have {width:,} values, which do not make {shape_text(shape)}{hint}. Correct `shape=`."
+        )
+    return MappedRows(rows, partial(_reshaped, shape))
+
+
+def _class_names(labels: Array | None, options: ReadOptions, facts: dict[str, Any]) -> Sequence[str] | None:
+    """The source's own. Another dataset's names serve only to number labels that are text."""
+    if own := facts.get("class_names"):
+        return list(own)
+    if labels is not None and labels.dtype.kind in "USO":
+        return options.class_names
+    return None
 
 
 def assemble(
@@ -56,27 +103,14 @@ def assemble(
     notes: Sequence[str] = (),
 ) -> Dataset:
     """A Dataset from what a reader found in `path`, with the options that all formats share."""
-    files, label_source = [path], path
-    if options.label_column == "none" and not options.labels:
+    files = [path]
+    if labels_file := _labels_file(path, options, find_labels):
+        labels = one_column(_labels_for(path, len(rows), labels_file), options, labels_file)
+        files.append(labels_file)
+    elif options.label_column == "none":
         labels = None
-    elif found := Path(options.labels) if options.labels else find_labels and labels_beside(path):
-        labels, label_source = read_labels(found), found
-        files.append(found)
-        if labels.ndim and len(labels) != len(rows):
-            raise DataError(
-                f"{path}: has {len(rows):,} images, but {found} has {len(labels):,} labels. "
-                "Check that both come from the same split, or name the right file with `labels=`."
-            )
-    if labels is not None:
-        labels = one_column(labels, options, label_source)
+    elif labels is not None:
+        labels = one_column(labels, options, path)
     if options.shape:
-        if math.prod(options.shape) != (width := math.prod(rows.shape[1:])):
-            fits = f" ({shape_text(square)} would)" if (square := square_shape(width)) else ""
-            raise DataError(
-                f"{path}: its images have {width:,} values, which do not make {shape_text(options.shape)}"
-                f"{fits}. Correct `shape=`."
-            )
-        rows = MappedRows(rows, partial(_reshaped, tuple(options.shape)))
-    textual = labels is not None and labels.dtype.kind in "USO"
-    names = facts.get("class_names") or (options.class_names if textual else None)
-    return Dataset(rows, labels, names, name=str(path), files=files, notes=notes)
+        rows = _with_shape(path, rows, tuple(options.shape))
+    return Dataset(rows, labels, _class_names(labels, options, facts), name=str(path), files=files, notes=notes)
