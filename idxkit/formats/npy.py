@@ -19,6 +19,8 @@ from idxkit.dataset.rows import IN_MEMORY, FileRows, SpooledRows
 from idxkit.errors import DataError, list_text, shape_text
 
 DEFLATE_LEVEL = 2  # of isal's 0 to 3
+RAW_DEFLATE = -15  # zlib's `wbits` for the headerless streams that zip files hold
+MAX_LISTED_ARRAYS = 20
 
 
 def _header(stream: Stream) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
@@ -45,16 +47,24 @@ def _values(stream: Stream, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Arr
     return values.astype(dtype.newbyteorder("="), copy=False)
 
 
+def _blocks(stream: Stream, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Iterator[Array]:
+    count, *item = shape
+    for span in spans(count, 4 * CHUNK // (math.prod(item) * dtype.itemsize)):
+        yield _values(stream, dtype, (span.stop - span.start, *item))
+
+
 def read_array(stream: Stream, lazy: bool = False, path: Path | None = None) -> Any:
+    """With `lazy`, rows stay on disk: in `path` if the stream is that file as it lies, else spooled if large."""
     shape, fortran, dtype = _header(stream)
     size = math.prod(shape) * dtype.itemsize
     if fortran:
         return _values(stream, dtype, shape[::-1]).T
-    if lazy and shape and size and path and stream.size:
+    if not lazy or not shape or not size:
+        return _values(stream, dtype, shape)
+    if path and stream.size:
         return FileRows(path, stream.position, dtype, shape)
-    if lazy and shape and size > IN_MEMORY:
-        blocks = spans(shape[0], 4 * CHUNK * shape[0] // size)
-        return SpooledRows((_values(stream, dtype, (span.stop - span.start, *shape[1:])) for span in blocks), size)
+    if size > IN_MEMORY:
+        return SpooledRows(_blocks(stream, dtype, shape), size)
     return _values(stream, dtype, shape)
 
 
@@ -62,7 +72,8 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path, "zip archive"), zipfile.ZipFile(path) as archive:
-            self.members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
+            arrays = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        self.members = {member.filename.removesuffix(".npy"): member for member in arrays}
         if not self.members:
             raise DataError(
                 f"{path}: is a zip archive with no NumPy arrays. Unpack it first; import a known dataset "
@@ -76,7 +87,7 @@ class Archive:
             check_unpacked_size(name, member.file_size)
         with reading(name, "zip archive"), zipfile.ZipFile(self.path) as archive, archive.open(member) as file:
             if member.compress_type == zipfile.ZIP_DEFLATED:  # zipfile has no public way to choose the inflater
-                vars(file)["_decompressor"] = isal_zlib.decompressobj(-15)
+                vars(file)["_decompressor"] = isal_zlib.decompressobj(RAW_DEFLATE)
             stream = Stream(file, name)
             stream.size = member.file_size
             yield stream
@@ -90,7 +101,7 @@ class Archive:
             with self.open(key) as stream:
                 return f"{key} ({shape_text(_header(stream)[0])})"
 
-        return list_text(map(described, list(self.members)[:20]), 20)
+        return list_text(map(described, list(self.members)[:MAX_LISTED_ARRAYS]), MAX_LISTED_ARRAYS)
 
 
 def is_npy(path: Path) -> bool:
@@ -105,7 +116,8 @@ def read_only_array(path: Path) -> Array:
     archive = Archive(path)
     if len(archive.members) > 1:
         raise DataError(f"{path}: a labels file must hold one array, not {archive.listing()}.")
-    return np.asarray(archive.array(*archive.members))  # type: ignore[arg-type]
+    (key,) = archive.members
+    return np.asarray(archive.array(key))
 
 
 def write_member(
@@ -117,7 +129,7 @@ def write_member(
     member.compress_type = zipfile.ZIP_STORED if is_huge else archive.compression
     with archive.open(member, "w", force_zip64=True) as file:
         if member.compress_type == zipfile.ZIP_DEFLATED:  # zipfile has no public way to choose the deflater
-            vars(file)["_compressor"] = isal_zlib.compressobj(DEFLATE_LEVEL, wbits=-15)
+            vars(file)["_compressor"] = isal_zlib.compressobj(DEFLATE_LEVEL, wbits=RAW_DEFLATE)
         header = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, shape))}
         npy_format.write_array_header_1_0(file, header)
         for block in blocks:
