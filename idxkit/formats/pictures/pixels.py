@@ -9,6 +9,7 @@ from idxkit.base.arrays import Array, exactly
 from idxkit.base.limits import MAX_PICTURE_PIXELS
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import Rows, collect
+from idxkit.dataset.units import MAX_CHANNELS
 from idxkit.errors import DataError, UsageError, shape_text
 from idxkit.formats.options import ReadOptions
 from idxkit.formats.pictures import png
@@ -17,12 +18,25 @@ Named = tuple[str, bytes]
 MAX_SIDE = 4096
 BATCH_FILES = 1024
 BATCH_BYTES = 8 << 20
+ENCODE_BYTES = 1 << 20
+OPAQUE = 255
+
+
+def _is_picture_shape(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] <= MAX_CHANNELS)
+
+
+def _needs_16_bits(data: Dataset) -> bool:
+    """Only grey pictures may have them."""
+    if data.rows.dtype.itemsize == 1 or len(data.image_shape) != 2:
+        return False
+    return any(images.max() > 255 for images, _ in data.blocks())
 
 
 def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
     """Every image as a PNG file, with the rows that each list covers."""
     shape, advice = data.image_shape, "Use to-npz or to-idx, which keep any values."
-    if len(shape) != 2 and not (len(shape) == 3 and shape[2] <= 4):
+    if not _is_picture_shape(shape):
         raise DataError(f"{data.name}: PNG holds H x W or H x W x C pictures, not {shape_text(shape)}. {advice}")
     if not len(data):
         raise DataError(f"{data.name}: there are no rows to write as pictures. Choose some.")
@@ -30,27 +44,45 @@ def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
         raise DataError(f"{data.name}: its images are past the limit of {MAX_PICTURE_PIXELS:,} pixels. {advice}")
     if data.rows.dtype.kind == "f":
         raise DataError(f"{data.name}: PNG cannot hold {data.rows.dtype} values. {advice}")
-    wide = data.rows.dtype.itemsize > 1 and len(shape) == 2 and any(b.max() > 255 for b, _ in data.blocks())
-    for span in data.spans(1 << 20):
-        yield span, png.encode(exactly(data.rows[span], "uint16" if wide else "uint8", data.name, advice))
+    dtype = "uint16" if _needs_16_bits(data) else "uint8"
+    for span in data.spans(ENCODE_BYTES):
+        yield span, png.encode(exactly(data.rows[span], dtype, data.name, advice))
 
 
 class _Widen(Exception):
     """A picture needs more channels or bits than those before it."""
 
 
+def _has_rgb(pixels: Array) -> bool:
+    """Of N x H x W x C pixels, whose channels are grey or RGB, and then perhaps alpha."""
+    return pixels.shape[3] in (3, 4)
+
+
+def _has_alpha(pixels: Array) -> bool:
+    return pixels.shape[3] in (2, 4)
+
+
 def _channels_of(pixels: Array) -> tuple[bool, bool]:
-    """Whether N x H x W x C pixels use colour, and transparency."""
-    colour = pixels.shape[3] > 2 and bool((pixels[..., 1:3] != pixels[..., :1]).any())
-    return colour, pixels.shape[3] in (2, 4) and bool((pixels[..., -1] != 255).any())
+    """Whether the pixels use colour, and transparency."""
+    colour = _has_rgb(pixels) and bool((pixels[..., 1:3] != pixels[..., :1]).any())
+    alpha = _has_alpha(pixels) and bool((pixels[..., -1] != OPAQUE).any())
+    return colour, alpha
 
 
 def _with_channels(pixels: Array, colour: bool, alpha: bool) -> Array:
-    wanted = ([0, 1, 2] if pixels.shape[3] > 2 else [0, 0, 0]) if colour else [0]
-    if alpha and pixels.shape[3] in (1, 3):
-        pixels = np.concatenate([pixels, np.full_like(pixels[..., :1], 255)], axis=3)
-    wanted += [pixels.shape[3] - 1] * alpha
-    return pixels[..., 0] if wanted == [0] else pixels[..., wanted]
+    if not colour and not alpha:
+        return pixels[..., 0]
+    if not colour:
+        wanted = [0]
+    elif _has_rgb(pixels):
+        wanted = [0, 1, 2]
+    else:
+        wanted = [0, 0, 0]
+    if alpha:
+        if not _has_alpha(pixels):
+            pixels = np.concatenate([pixels, np.full_like(pixels[..., :1], OPAQUE)], axis=3)
+        wanted.append(pixels.shape[3] - 1)
+    return pixels[..., wanted]
 
 
 class PictureDecoder:
@@ -73,14 +105,18 @@ class PictureDecoder:
 
     def _blocks(self, pictures: Iterator[Named]) -> Iterator[Array]:
         for name, pixels in self._decoded(pictures):
-            self.first = self.first or (name, pixels.shape[1:3])
-            if pixels.shape[1:3] != self.first[1]:
+            size = pixels.shape[1:3]
+            if self.first is None:
+                self.first = name, size
+            first_name, first_size = self.first
+            if size != first_size:
                 raise DataError(
-                    f"{name}: is {shape_text(pixels.shape[1:3])}, but {self.first[0]} is "
-                    f"{shape_text(self.first[1])}. Resize them all with `size=(H, W)`, "
+                    f"{name}: is {shape_text(size)}, but {first_name} is "
+                    f"{shape_text(first_size)}. Resize them all with `size=(H, W)`, "
                     "or pass `prepare=True` for handwriting."
                 )
-            pixels = pixels[..., None] if pixels.ndim == 3 else pixels
+            if pixels.ndim == 3:
+                pixels = pixels[..., None]
             colour, alpha = _channels_of(pixels)
             needs = (self.colour or colour, self.alpha or alpha, np.result_type(self.dtype, pixels.dtype))
             if needs != (self.colour, self.alpha, self.dtype):
@@ -90,12 +126,15 @@ class PictureDecoder:
 
     def _decoded(self, pictures: Iterator[Named]) -> Iterator[tuple[str, Array]]:
         unchanged = not (self.options.grey or self.options.size or self.options.prepare)
-        for first in pictures:
-            batch = [first, *islice(pictures, min(BATCH_FILES, BATCH_BYTES // (len(first[1]) + 1)))]
-            if unchanged and (pixels := png.decode([content for _, content in batch])) is not None:
-                yield first[0], pixels
+        for first_name, first_content in pictures:
+            more = min(BATCH_FILES, BATCH_BYTES // (len(first_content) + 1))
+            batch = [(first_name, first_content), *islice(pictures, more)]
+            pixels = png.decode([content for _, content in batch]) if unchanged else None
+            if pixels is not None:
+                yield first_name, pixels
             else:
-                yield from ((name, self._with_pillow(name, content)[None]) for name, content in batch)
+                for name, content in batch:
+                    yield name, self._with_pillow(name, content)[None]
 
     def _with_pillow(self, name: str, content: bytes) -> Array:
         from idxkit.images import opening

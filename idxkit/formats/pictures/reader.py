@@ -1,8 +1,9 @@
 """A folder of pictures, or one picture, as a dataset."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from idxkit.formats.pictures.listing import SIDECAR, listing, pictures_under
 from idxkit.formats.pictures.pixels import Named, PictureDecoder
 
 MAX_FILE_BYTES = 1 << 30
+SMALL_FILE_BYTES = 1 << 14  # a shorter file is read without asking for its size
+MAX_ROW_DIGITS = 15
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -24,12 +27,10 @@ def _content(path: str) -> bytes:
     try:
         file = os.open(path, os.O_RDONLY | _BINARY)  # half the cost of open() on small files
         try:
-            content = os.read(file, 1 << 14)
-            return (
-                content
-                if len(content) < 1 << 14
-                else content + os.read(file, min(os.fstat(file).st_size, MAX_FILE_BYTES))
-            )
+            content = os.read(file, SMALL_FILE_BYTES)
+            if len(content) == SMALL_FILE_BYTES:
+                content += os.read(file, min(os.fstat(file).st_size, MAX_FILE_BYTES))
+            return content
         finally:
             os.close(file)
     except OSError:
@@ -56,20 +57,46 @@ def _tree(root: Path) -> dict[str | None, list[str]]:
         raise DataError(
             f"{root}: holds no pictures. The layout is {root / 'CLASS' / 'NAME.png'}, a folder for each class."
         )
-    return {None: loose} if loose else {name: files for name, files in classes.items() if files}
+    if loose:
+        return {None: loose}
+    return {name: files for name, files in classes.items() if files}
 
 
-def read(path: Path, options: ReadOptions) -> Dataset:
-    if not path.is_dir():
-        single = PictureDecoder(options).read(lambda: iter([(str(path), _content(str(path)))]))
-        return assemble(path, single, options, {})
+def _row_order(names: list[str], is_ours: bool) -> Array | range:
+    """idxkit names each picture that it writes by its row number."""
+    if is_ours:
+        stems = [name[: -len(".png")] for name in names]
+        if all(stem.isdecimal() and len(stem) <= MAX_ROW_DIGITS for stem in stems):
+            return np.argsort([int(stem) for stem in stems], kind="stable")
+    return range(len(names))
+
+
+def _number_folders(
+    folders: list[str], facts: dict[str, Any], options: ReadOptions
+) -> tuple[Array, Sequence[str] | None]:
+    """The label of each class folder, and the class names."""
+    recorded = facts.get("folders", {})
+    known = facts.get("class_names") if recorded else options.class_names
+    if all(folder in recorded for folder in folders):
+        labels = np.array([recorded[folder] for folder in folders])
+        return labels.astype(smallest_integer(labels)), known
+    texts = [class_name(recorded[folder], known) if folder in recorded else folder for folder in folders]
+    return number_classes(texts, known)
+
+
+def _read_picture(path: Path, options: ReadOptions) -> Dataset:
+    def pictures() -> Iterator[Named]:
+        yield str(path), _content(str(path))
+
+    return assemble(path, PictureDecoder(options).read(pictures), options, {})
+
+
+def _read_folder(path: Path, options: ReadOptions) -> Dataset:
     facts = sidecar.read(path / SIDECAR)
     tree = _tree(path)
     names = [name for files in tree.values() for name in files]
     owners = np.repeat(np.arange(len(tree)), [len(files) for files in tree.values()])
-    order: Array | range = range(len(names))
-    if facts and all(name[:-4].isdecimal() and len(name) < 20 for name in names):
-        order = np.argsort([int(name[:-4]) for name in names], kind="stable")  # our names are row numbers
+    order = _row_order(names, is_ours=bool(facts))
     prefixes = [os.path.join(path, folder or "", "") for folder in tree]
 
     def pictures() -> Iterator[Named]:
@@ -78,14 +105,11 @@ def read(path: Path, options: ReadOptions) -> Dataset:
             yield name, _content(name)
 
     labels = None
-    if None not in tree:
-        numbers = facts.get("folders", {})
-        known = facts.get("class_names") if numbers else options.class_names
-        if all(folder in numbers for folder in tree):
-            by_folder = np.array([numbers[folder] for folder in tree])
-            by_folder = by_folder.astype(smallest_integer(by_folder))
-        else:
-            texts = [class_name(numbers[name], known) if name in numbers else str(name) for name in tree]
-            by_folder, facts["class_names"] = number_classes(texts, known)
+    if class_folders := [folder for folder in tree if folder is not None]:
+        by_folder, facts["class_names"] = _number_folders(class_folders, facts, options)
         labels = by_folder[owners[order]]
     return assemble(path, PictureDecoder(options).read(pictures), options, facts, labels)
+
+
+def read(path: Path, options: ReadOptions) -> Dataset:
+    return _read_folder(path, options) if path.is_dir() else _read_picture(path, options)
