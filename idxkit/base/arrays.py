@@ -12,13 +12,20 @@ Array = NDArray[Any]
 
 def smallest_integer(values: Array) -> np.dtype[Any]:
     """The first of uint8, int8, int16, int32 and int64 that holds the range of `values`."""
-    low, high = (int(values.min()), int(values.max())) if values.size else (0, 0)
-    fitting = (t for t in ("u1", "i1", "i2", "i4") if np.iinfo(t).min <= low and high <= np.iinfo(t).max)
-    return np.dtype(next(fitting, "i8"))
+    if not values.size:
+        return np.dtype(np.uint8)
+    low, high = int(values.min()), int(values.max())
+    for name in ("uint8", "int8", "int16", "int32"):
+        limits = np.iinfo(name)
+        if limits.min <= low and high <= limits.max:
+            return np.dtype(name)
+    return np.dtype(np.int64)
 
 
 def is_whole(values: Array) -> bool:
-    return values.dtype.kind in "biu" or bool((np.isfinite(values) & (np.rint(values) == values)).all())
+    if values.dtype.kind in "biu":
+        return True
+    return bool((np.isfinite(values) & (np.rint(values) == values)).all())
 
 
 def changed_by(values: Array, cast: Array) -> Array:
@@ -35,7 +42,10 @@ def exactly(values: Array, dtype: DTypeLike, name: object, advice: str = "Choose
         raise DataError(f"{name}: cannot store {values.dtype} values. Convert them to real numbers first.")
     with np.errstate(invalid="ignore", over="ignore"):
         cast = values.astype(dtype, copy=False)
-    if values.dtype.name != dtype.name and (changed := changed_by(values, cast)).any():
+    if values.dtype.name == dtype.name:
+        return cast
+    changed = changed_by(values, cast)
+    if changed.any():
         raise DataError(
             f"{name}: the value {values[changed].flat[0]} does not fit {dtype.name}. No output was written. {advice}"
         )

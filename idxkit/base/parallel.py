@@ -9,14 +9,24 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+MAX_WORKERS = 8
+ITEMS_AHEAD = 3  # for each worker
+
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def default_workers() -> int:
+    return min(cores(), MAX_WORKERS)
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
     """Like `map`, on threads, reading only a few items ahead so that memory stays flat."""
-    workers = workers or min(cores(), 8)
+    workers = workers or default_workers()
     items = iter(items)
     first = list(islice(items, 2))
     if workers == 1 or len(first) < 2:
@@ -31,7 +41,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | N
     try:
         for item in chain(first, items):
             running.append(pool.submit(function, item))
-            if len(running) > 3 * workers:
+            if len(running) > ITEMS_AHEAD * workers:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -40,5 +50,6 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int | N
 
 
 def spans(count: int, step: int) -> Iterator[slice]:
+    """Slices that cover `count` items, `step` at a time; a `step` of 0 counts as 1."""
     step = max(step, 1)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
