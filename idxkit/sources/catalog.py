@@ -21,6 +21,10 @@ class Remote(NamedTuple):
     checksum: str  # "algorithm:digest"
     content: str | None = None  # SHA-256 of the unpacked file, where one is known
 
+    @property
+    def unpacked_name(self) -> str:
+        return self.name.rpartition(".")[0]
+
 
 class Split(NamedTuple):
     rows: int
@@ -48,7 +52,7 @@ class Entry(NamedTuple):
     latin_digits: bool = False
 
     def remote(self, unpacked_name: str) -> Remote | None:
-        return next((file for file in self.files if file.name.rpartition(".")[0] == unpacked_name), None)
+        return next((file for file in self.files if file.unpacked_name == unpacked_name), None)
 
     def folder(self, data_dir: PathLike | None = None) -> Path:
         """`<data dir>/<name>`; a data dir that is itself the dataset's folder is taken as such."""
@@ -58,27 +62,33 @@ class Entry(NamedTuple):
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {
-        key: _merged(base[key], changes[key]) for key in base.keys() & changes.keys() if isinstance(base[key], dict)
-    }
-    return base | changes | nested
+    merged = base | changes
+    for key in base.keys() & changes.keys():
+        if isinstance(base[key], dict):
+            merged[key] = _merged(base[key], changes[key])
+    return merged
 
 
-def _entry(name: str, facts: dict[str, Any]) -> Entry:
-    def named(table: dict[str, Any]) -> dict[str, Any]:
-        return {key: value.replace("{name}", name) if isinstance(value, str) else value for key, value in table.items()}
+def _with_name(table: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value.replace("{name}", name) if isinstance(value, str) else value for key, value in table.items()}
 
-    facts = named(facts) | {
-        "splits": {key: Split(**named(split)) for key, split in facts["splits"].items()},
-        "files": [Remote(key, **file) for key, file in facts.get("files", {}).items()],
-    }
+
+def _entry(name: str, table: dict[str, Any]) -> Entry:
+    facts = _with_name(table, name)
+    facts["splits"] = {key: Split(**_with_name(split, name)) for key, split in table["splits"].items()}
+    facts["files"] = [Remote(key, **file) for key, file in table.get("files", {}).items()]
     return Entry(name, **facts)
 
 
 @cache
 def entries() -> dict[str, Entry]:
     tables = tomllib.loads(Path(__file__).with_name("catalog.toml").read_text("utf-8"))
-    return {name: _entry(name, _merged(tables.get(table.pop("like", ""), {}), table)) for name, table in tables.items()}
+    found = {}
+    for name, table in tables.items():
+        if like := table.pop("like", None):
+            table = _merged(tables[like], table)
+        found[name] = _entry(name, table)
+    return found
 
 
 def entry(name: str) -> Entry:
@@ -91,7 +101,7 @@ def entry(name: str) -> Entry:
 def known_contents() -> dict[str, str]:
     """What each known SHA-256 of an unpacked file is."""
     return {
-        file.content: f"{known.name} {file.name.rpartition('.')[0]}"
+        file.content: f"{known.name} {file.unpacked_name}"
         for known in entries().values()
         for file in known.files
         if file.content

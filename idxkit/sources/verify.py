@@ -43,6 +43,13 @@ def _is_byte_swapped(header: idx.Header, actual: int) -> bool:
     return math.prod(swapped) * header.dtype.itemsize == actual
 
 
+def _hidden_channels(header: idx.Header, actual: int) -> int | None:
+    """How many colour channels would explain the size of a file that declares grey images."""
+    if len(header.shape) == 3 and header.nbytes and actual / header.nbytes in (2, 3, 4):
+        return actual // header.nbytes
+    return None
+
+
 def _cause(header: idx.Header, actual: int) -> str:
     count = _true_count(header, actual)
     if _is_byte_swapped(header, actual):
@@ -50,61 +57,87 @@ def _cause(header: idx.Header, actual: int) -> str:
     if count is None:
         return "It was probably cut short or added to in copying; copy it again."
     repair = f"`idxkit verify FILE --repair -o NEW` rewrites the count as {count:,}"
-    if len(header.shape) == 3 and header.nbytes and actual / header.nbytes in (2, 3, 4):
+    if channels := _hidden_channels(header, actual):
         return (
-            f"Either it holds {actual // header.nbytes} colour channels under a 3-D header, which should then be "
-            f"{shape_text((*header.shape, actual // header.nbytes))}, or its count is wrong and {repair}."
+            f"Either it holds {channels} colour channels under a 3-D header, which should then be "
+            f"{shape_text((*header.shape, channels))}, or its count is wrong and {repair}."
         )
-    lost = " If it was cut short instead, copy it again." * (actual < header.nbytes)
-    return f"That is {count:,} whole items, so the count is probably wrong: {repair}.{lost}"
+    cause = f"That is {count:,} whole items, so the count is probably wrong: {repair}."
+    if actual < header.nbytes:
+        cause += " If it was cut short instead, copy it again."
+    return cause
 
 
 def _expected_content(path: Path, entry: catalog.Entry) -> str | None:
-    return next((file.content for file in entry.files if spelling_key(file.name) == spelling_key(path.name)), None)
+    for file in entry.files:
+        if spelling_key(file.name) == spelling_key(path.name):
+            return file.content
+    return None
+
+
+def _fault(name: PathLike, error: DataError) -> Finding:
+    return Finding(str(name), False, str(error).removeprefix(f"{name}: "))
 
 
 def _check_idx(path: Path, entry: catalog.Entry | None) -> Finding:
-    header, actual, content = _measure(path)
+    """`entry` is the dataset that the file should belong to, if any."""
+    try:
+        header, actual, content = _measure(path)
+    except DataError as error:
+        return _fault(path, error)
     if actual != header.nbytes:
-        raise DataError(f"{path}: its header declares {header}, but {actual:,} follow. {_cause(header, actual)}")
-    known = catalog.known_contents().get(content)
-    if entry and (expected := _expected_content(path, entry)) and content != expected:
-        cause = f"it is {known}" if known else "it is damaged or altered"
-        raise DataError(
-            f"{path}: does not match the checksum of {entry.name}; {cause}. Run `idxkit download {entry.name}`."
+        return Finding(
+            str(path), False, f"its header declares {header}, but {actual:,} follow. {_cause(header, actual)}"
         )
-    return Finding(
-        str(path), True, f"{header}; " + (f"checksum matches {known}" if known else "matches no known checksum")
-    )
+    known = catalog.known_contents().get(content)
+    if entry and _expected_content(path, entry) not in (None, content):
+        cause = f"it is {known}" if known else "it is damaged or altered"
+        message = f"does not match the checksum of {entry.name}; {cause}. Run `idxkit download {entry.name}`."
+        return Finding(str(path), False, message)
+    verdict = f"checksum matches {known}" if known else "matches no known checksum"
+    return Finding(str(path), True, f"{header}; {verdict}")
+
+
+def _check_loads(source: PathLike, loader: Loader) -> Finding:
+    try:
+        data = loader.load(source)
+    except DataError as error:
+        return _fault(source, error)
+    labelled = "no labels" if data.labels is None else "a label for each"
+    return Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}")
+
+
+class _Plan(NamedTuple):
+    idx_files: list[Path]
+    entry: catalog.Entry | None  # whose checksums they should match
+
+
+def _plan(source: PathLike, loader: Loader) -> _Plan:
+    entry = loader.entry
+    if split := loader.split_name(source):
+        if entry.embedded:
+            return _Plan([], entry)
+        names = entry.splits[split].images, entry.splits[split].labels
+        return _Plan([required_file(entry, loader.folder, name) for name in names], entry)
+    path = file_inside(Path(source))
+    if path.is_file() and formats.detect(path) == "idx":
+        return _Plan([path], catalog.entries().get(path.resolve().parent.name))
+    return _Plan([], None)
+
+
+def _holds_images(source: PathLike, loader: Loader) -> bool:
+    return bool(loader.split_name(source)) or not is_lone_idx(file_inside(Path(source)))
 
 
 def verify(source: PathLike, loader: Loader) -> list[Finding]:
     """Check each IDX file's structure and checksum, then that images and labels load together."""
-    entry, path = loader.entry, file_inside(Path(source))
-    findings: list[Finding] = []
-
-    def failed(name: PathLike, error: DataError) -> None:
-        findings.append(Finding(str(name), False, str(error).removeprefix(f"{name}: ")))
-
     try:
-        if split := loader.split_name(source):
-            names = entry.splits[split].images, entry.splits[split].labels
-            files = [required_file(entry, loader.folder, name) for name in names if not entry.embedded]
-        else:
-            files = [path] if path.is_file() and formats.detect(path) == "idx" else []
-        for file in files:
-            try:
-                findings.append(_check_idx(file, entry if split else catalog.entries().get(file.resolve().parent.name)))
-            except DataError as error:
-                failed(file, error)
-        if all(finding.ok for finding in findings) and (split or not is_lone_idx(path)):
-            data = loader.load(source)
-            labelled = "no labels" if data.labels is None else "a label for each"
-            findings.append(
-                Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}")
-            )
+        plan = _plan(source, loader)
     except DataError as error:
-        failed(source, error)
+        return [_fault(source, error)]
+    findings = [_check_idx(file, plan.entry) for file in plan.idx_files]
+    if all(finding.ok for finding in findings) and _holds_images(source, loader):
+        findings.append(_check_loads(source, loader))
     return findings
 
 
