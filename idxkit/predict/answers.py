@@ -10,12 +10,15 @@ DOUBTFUL_BELOW = 0.8
 
 
 class Answer(NamedTuple):
+    """A model's answer for one image: the class's name and label, and each class name's probability if known."""
+
     name: str
     class_id: int
     probabilities: dict[str, float] | None
 
     @property
     def confidence(self) -> float | None:
+        """The probability of this answer, or None from an uncalibrated model."""
         return self.probabilities[self.name] if self.probabilities else None
 
     def likeliest(self, count: int) -> list[tuple[str, float]]:
@@ -33,7 +36,30 @@ class Answer(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """For one picture or one row of a dataset. A row of digits has an answer and a box for each."""
+    """What `idxkit.predict.predict` found in one picture, or in one row of a dataset.
+
+    Attributes
+    ----------
+    path : str
+        The picture or the dataset.
+    answers : tuple of Answer
+        One, or with `multi=True` one for each digit from left to right. Empty if there is an `error`.
+    row : int or None
+        In a dataset, counted from 0.
+    boxes : tuple or None
+        With `multi=True`, where each digit lies in the picture.
+    error : str or None
+        Why there is no answer.
+    glyphs : int
+        How many digits the picture seems to hold.
+
+    Examples
+    --------
+    >>> from idxkit.predict import predict
+    >>> [seven] = predict(idxkit.load_model("bundled"), ["data/test.bmp"])
+    >>> seven.label, seven.doubtful
+    ('7', False)
+    """
 
     path: str
     answers: tuple[Answer, ...] = ()
@@ -44,31 +70,37 @@ class Prediction(NamedTuple):
 
     @property
     def label(self) -> str:
+        """The class name; for a row of digits, their names joined."""
         return "".join(answer.name for answer in self.answers)
 
     @property
     def confidence(self) -> float | None:
+        """The probability of the least certain answer, or None if there is none."""
         return min((answer.confidence for answer in self.answers if answer.confidence is not None), default=None)
 
     @property
     def doubtful(self) -> bool:
-        return self.glyphs > len(self.answers) > 0 or (self.confidence or 1) < DOUBTFUL_BELOW
+        """Whether the confidence is under 0.8, or the picture seems to hold more digits than were read."""
+        if self.answers and self.glyphs > len(self.answers):
+            return True
+        confidence = self.confidence
+        return confidence is not None and confidence < DOUBTFUL_BELOW
 
     def as_json(self) -> dict[str, Any]:
+        """What `idxkit predict --json` prints for it."""
         if self.error:
             return {"path": self.path, "label": None, "probabilities": None, "error": self.error}
-        facts = self.answers[0].as_json()
-        if self.boxes is not None:
-            digits = [
-                answer.as_json() | {"box": list(box)} for answer, box in zip(self.answers, self.boxes, strict=True)
-            ]
-            facts = {"label": self.label, "confidence": self.confidence, "probabilities": None, "digits": digits}
-        return {
-            "path": self.path,
-            **({} if self.row is None else {"row": self.row}),
-            **facts,
-            "doubtful": self.doubtful,
-        }
+        facts: dict[str, Any] = {"path": self.path}
+        if self.row is not None:
+            facts["row"] = self.row
+        if self.boxes is None:
+            facts |= self.answers[0].as_json()
+        else:
+            placed = zip(self.answers, self.boxes, strict=True)
+            digits = [answer.as_json() | {"box": list(box)} for answer, box in placed]
+            facts |= {"label": self.label, "confidence": self.confidence, "probabilities": None, "digits": digits}
+        facts["doubtful"] = self.doubtful
+        return facts
 
 
 def answers_of(model: Model, labels: Array, chances: Array | None) -> Iterator[Answer]:

@@ -12,6 +12,8 @@ from idxkit.models.model import Model
 from idxkit.sources import catalog
 
 BUNDLED = Path(__file__).with_name("digits.onnx")
+_ONNX_START = b"\x08"  # the tag of its first field
+_PICKLE_STARTS = (b"\x80", b"c", b"(", b"x")  # protocol 2 and up; older protocols; joblib's zlib compression
 
 
 def trained_last(dataset: str, data_dir: PathLike | None, suffixes: Iterable[str] = ("pkl", "pt")) -> Path | None:
@@ -32,31 +34,59 @@ def _default_model(dataset: str, data_dir: PathLike | None) -> Path:
     return path or BUNDLED
 
 
-def load_model(path: PathLike | None = None, dataset: str = "mnist", data_dir: PathLike | None = None) -> Model:
-    """An SVC (.pkl), a network (.pt or .onnx) or "bundled". Opening one runs no code from it.
+def _model_file(path: PathLike | None, dataset: str, data_dir: PathLike | None) -> Path:
+    if path is None:
+        return _default_model(dataset, data_dir)
+    if path == "bundled":
+        return BUNDLED
+    return Path(path)
 
-    The default is the model trained last in the dataset's folder, else the bundled one.
-    """
-    file = _default_model(dataset, data_dir) if path is None else BUNDLED if path == "bundled" else Path(path)
-    with reading(file):
-        refuse_half_finished(file.parent, re.escape(file.name))
+
+def _open_by_content(file: Path) -> Model:
     with open_stream(file) as stream:
-        head = stream.peek(4)
-    model: Model
+        head = stream.peek(len(ZIP))
     if head == ZIP:
         require("torch", "torch")
         from idxkit.nn.model import NetworkModel
 
-        model = NetworkModel.load(file)
-    elif head.startswith(b"\x08"):  # an ONNX file's first field
+        return NetworkModel.load(file)
+    if head.startswith(_ONNX_START):
         from idxkit.models.onnx_model import OnnxModel
 
-        model = OnnxModel(file)
-    elif head.startswith((b"\x80", b"x", b"c", b"(")):
+        return OnnxModel(file)
+    if head.startswith(_PICKLE_STARTS):
         from idxkit.svm.loading import load_svm
 
-        model = load_svm(file)
-    else:
-        raise DataError(f"{file}: is not a model file. Make one with `idxkit svm-fit` or `idxkit train`.")
+        return load_svm(file)
+    raise DataError(f"{file}: is not a model file. Make one with `idxkit svm-fit` or `idxkit train`.")
+
+
+def load_model(path: PathLike | None = None, dataset: str = "mnist", data_dir: PathLike | None = None) -> Model:
+    """Open a saved model of any kind. No code from the file is run.
+
+    Parameters
+    ----------
+    path : path or "bundled", optional
+        An SVC (.pkl) or a network (.pt or .onnx), known by its content whatever its name. The default is
+        the model trained last in the dataset's folder, else, for a dataset of digits, the bundled one.
+    dataset : str
+        Whose folder holds the default model.
+    data_dir : path, optional
+        Holds a folder for each dataset. The default is $IDXKIT_DATA, else ./data.
+
+    Returns
+    -------
+    Model
+        With `predict`, `predict_proba`, `score`, `classes_`, `class_names` and `shape`.
+
+    Examples
+    --------
+    >>> idxkit.load_model("bundled").predict(idxkit.prepare_image("data/test.bmp"))
+    array([7])
+    """
+    file = _model_file(path, dataset, data_dir)
+    with reading(file):
+        refuse_half_finished(file.parent, re.escape(file.name))
+    model = _open_by_content(file)
     model.name = "the bundled model" if file == BUNDLED else str(file)
     return model

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from idxkit.base.parallel import cores
+from idxkit.base.parallel import default_workers
 from idxkit.errors import DataError, shape_text
 from idxkit.images.framing import Framing
 from idxkit.images.prepare import Prepared, prepare
@@ -26,27 +26,38 @@ Attempt = tuple[str, Prepared | str]  # a path, with its prepared picture or the
 
 
 def _attempt(framing: Framing, plain: bool, multi: bool, path: str, steps: Steps | None = None) -> Attempt:
+    source = sys.stdin.buffer if path == "-" else path
     try:
-        return path, prepare(sys.stdin.buffer if path == "-" else path, framing, path, plain, multi, steps)
+        return path, prepare(source, framing, path, plain, multi, steps)
     except DataError as error:
         return path, str(error)
 
 
+def _is_worth_processes(paths: list[str], sample_seconds: list[float]) -> bool:
+    if not paths or default_workers() == 1:
+        return False
+    if "-" in paths:  # only this process can read its standard input
+        return False
+    median = sorted(sample_seconds)[len(sample_seconds) // 2]
+    return median * len(paths) >= LONG_JOB_SECONDS
+
+
 def _attempt_all(attempt: Callable[[str], Attempt], paths: list[str]) -> Iterator[Attempt]:
     """Preparation holds the GIL for much of its time, so a long job is spread over processes."""
-    sample, rest, seconds = paths[:TIMED_PICTURES], paths[TIMED_PICTURES:], []
+    sample, rest = paths[:TIMED_PICTURES], paths[TIMED_PICTURES:]
+    seconds = []
     for path in sample:
         start = time.perf_counter()
         result = attempt(path)
         seconds.append(time.perf_counter() - start)
         yield result
-    if not rest or "-" in rest or cores() == 1 or sorted(seconds)[len(seconds) // 2] * len(rest) < LONG_JOB_SECONDS:
+    if not _is_worth_processes(rest, seconds):
         yield from map(attempt, rest)
         return
     from joblib import Parallel, delayed
 
     # Workers outlive this call, and with it the working folder that relative paths mean.
-    yield from Parallel(min(cores(), 8), return_as="generator")(
+    yield from Parallel(default_workers(), return_as="generator")(
         delayed(_from_folder)(os.getcwd(), attempt, path) for path in rest
     )
 
@@ -58,7 +69,8 @@ def _from_folder(folder: str, attempt: Callable[[str], Attempt], path: str) -> A
 
 def _answer_pictures(model: Model, batch: list[Attempt], multi: bool = False) -> Iterator[Prediction]:
     images = [image for _, result in batch if isinstance(result, Prepared) for image in result.images]
-    answers = answers_of(model, *model.classify(np.array(images, np.uint8).reshape(-1, *model.shape)))
+    labels, chances = model.classify(np.array(images, np.uint8).reshape(-1, *model.shape))
+    answers = answers_of(model, labels, chances)
     for path, result in batch:
         if isinstance(result, Prepared):
             boxes = tuple(result.boxes) if multi else None
@@ -79,7 +91,7 @@ def predict_pictures(
 def explain(model: Model, path: str, plain: bool = False, multi: bool = False) -> tuple[Prediction, Steps]:
     """One picture's prediction, and the picture after each step that it reached."""
     steps: Steps = {}
-    _, result = attempt = _attempt(model.info.framing, plain, multi, path, steps)
+    _, result = _attempt(model.info.framing, plain, multi, path, steps)
     if isinstance(result, Prepared):
         steps[f"{shape_text(model.shape)} input"] = np.hstack(result.images)
-    return next(_answer_pictures(model, [attempt], multi)), steps
+    return next(_answer_pictures(model, [(path, result)], multi)), steps
