@@ -21,6 +21,9 @@ from idxkit.metrics import Evaluation
 from idxkit.selection import Example
 
 SAMPLES = 40
+GRID_COLUMNS, MIN_GRID_COLUMNS = 10, 3
+MAX_NUMBERED_CLASSES = 20  # a larger confusion matrix has no room for its counts
+LIKELIEST_CLASSES = 10
 RESULT_FILES = ("confusion.png", "predictions.png", "mistakes.png", "curves.png")
 _PLAIN_TEXT: dict[str, Any] = {"parse_math": False}  # class names are users' text, and may hold "$"
 
@@ -45,16 +48,20 @@ def _show(axes: Axes, image: Any) -> None:
 
 def grid(images: Array, captions: Sequence[str], title: str = "", wrong: Sequence[bool] = ()) -> Figure:
     """Images in rows of ten, each under its caption; those marked `wrong` are captioned in red."""
-    columns, rows = max(min(len(images), 10), 3), max(math.ceil(len(images) / 10), 1)
-    top = 0.45 if title else 0.1
-    figure = Figure(figsize=(1.15 * columns, 1.45 * rows + top))
-    figure.subplots_adjust(0.01, 0.02, 0.99, 1 - (top + 0.35) / figure.get_figheight(), 0.1, 0.5)
-    figure.suptitle(title, y=1 - 0.08 / figure.get_figheight(), **_PLAIN_TEXT)
+    columns = max(min(len(images), GRID_COLUMNS), MIN_GRID_COLUMNS)
+    rows = max(math.ceil(len(images) / GRID_COLUMNS), 1)
+    title_inches = 0.45 if title else 0.1
+    caption_inches = 0.35
+    height = 1.45 * rows + title_inches
+    figure = Figure(figsize=(1.15 * columns, height))
+    top = 1 - (title_inches + caption_inches) / height
+    figure.subplots_adjust(left=0.01, bottom=0.02, right=0.99, top=top, wspace=0.1, hspace=0.5)
+    figure.suptitle(title, y=1 - 0.08 / height, **_PLAIN_TEXT)
     for place, (image, caption) in enumerate(zip(as_pictures(images), captions, strict=True)):
-        _show(axes := figure.add_subplot(rows, columns, place + 1), image)
-        axes.set_title(
-            caption, fontsize=8, color="crimson" if place < len(wrong) and wrong[place] else "black", **_PLAIN_TEXT
-        )
+        axes = figure.add_subplot(rows, columns, place + 1)
+        _show(axes, image)
+        is_wrong = place < len(wrong) and wrong[place]
+        axes.set_title(caption, fontsize=8, color="crimson" if is_wrong else "black", **_PLAIN_TEXT)
     return figure
 
 
@@ -63,19 +70,26 @@ def example_grid(examples: Sequence[Example]) -> Figure:
     return grid(np.array([example.image for example in examples]), captions)
 
 
+def _write_counts(axes: Axes, counts: Array) -> None:
+    dark_above = 0.6 * np.log1p(counts.max())
+    for row, column in np.argwhere(counts):
+        count = counts[row, column]
+        colour = "white" if np.log1p(count) > dark_above else "black"
+        axes.text(column, row, count, ha="center", va="center", fontsize=8, color=colour)
+
+
 def confusion(result: Evaluation) -> Figure:
-    counts, side = result.confusion, min(max(6, 0.2 * len(result.names) + 2), 20)
+    counts = result.confusion
+    side = min(max(6, 0.2 * len(result.names) + 2), 20)  # in inches
     figure = Figure(figsize=(side + 0.5, side), layout="constrained")
     axes = figure.add_subplot(title=f"Accuracy {result.accuracy:.2%}", xlabel="answer", ylabel="true class")
     axes.imshow(np.log1p(counts), cmap=matplotlib.colormaps["Blues"])  # on a linear scale no mistake shows
     names = [name[:16] for name in result.names]
-    axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 2), **_PLAIN_TEXT)
+    are_short = all(len(name) <= 2 for name in names)
+    axes.set_xticks(range(len(names)), names, rotation=0 if are_short else 90, **_PLAIN_TEXT)
     axes.set_yticks(range(len(names)), names, **_PLAIN_TEXT)
-    for row, column in np.argwhere(counts) if len(names) <= 20 else ():
-        dark = np.log1p(counts[row, column]) > 0.6 * np.log1p(counts.max())
-        axes.text(
-            column, row, counts[row, column], ha="center", va="center", fontsize=8, color="white" if dark else "black"
-        )
+    if len(names) <= MAX_NUMBERED_CLASSES:
+        _write_counts(axes, counts)
     return figure
 
 
@@ -96,7 +110,8 @@ def _answers(data: Dataset, result: Evaluation, rows: Array, title: str) -> Figu
         sure = "" if result.confidence is None else f" {result.confidence[row]:.0%}"
         return f"{result.names[result.answers[row]][:12]}{sure}\nis {result.names[result.truth[row]][:12]}"
 
-    return grid(data[rows].images, list(map(caption, rows)), title, (result.truth != result.answers)[rows].tolist())
+    wrong = result.truth[rows] != result.answers[rows]
+    return grid(data[rows].images, [caption(row) for row in rows], title, wrong.tolist())
 
 
 def write_results(folder: Path, data: Dataset, result: Evaluation, history: Sequence[Mapping[str, float]] = ()) -> None:
@@ -121,16 +136,18 @@ def write_results(folder: Path, data: Dataset, result: Evaluation, history: Sequ
 
 def explanation(steps: Mapping[str, Any], probabilities: Mapping[str, float] | None, title: str) -> Figure:
     """Each step from the original picture to the model's input, then the likeliest classes."""
-    panels = len(steps) + bool(probabilities)
+    panels = len(steps) + 1 if probabilities else len(steps)
     figure = Figure(figsize=(max(2.1 * panels, 5), 2.9), layout="constrained")
     figure.suptitle(title, **_PLAIN_TEXT)
     for place, (name, image) in enumerate(steps.items(), 1):
-        if hasattr(image, "thumbnail"):
-            (image := image.convert("RGB")).thumbnail((512, 512))
-        _show(axes := figure.add_subplot(1, panels, place), image)
+        if hasattr(image, "thumbnail"):  # a Pillow image, which may be a large photograph
+            image = image.convert("RGB")
+            image.thumbnail((512, 512))
+        axes = figure.add_subplot(1, panels, place)
+        _show(axes, image)
         axes.set_title(name, fontsize=9)
     if probabilities:
-        likeliest = sorted(probabilities, key=lambda name: -probabilities[name])[:10]
+        likeliest = sorted(probabilities, key=lambda name: -probabilities[name])[:LIKELIEST_CLASSES]
         names = [name for name in probabilities if name in likeliest]
         axes = figure.add_subplot(1, panels, panels, xlim=(0, 1))
         axes.barh(range(len(names)), [probabilities[name] for name in names])
