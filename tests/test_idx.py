@@ -29,7 +29,8 @@ TINY_VALUES = np.arange(12).reshape(2, 2, 3)
 
 
 def written(array):
-    idxkit.write(buffer := io.BytesIO(), array)
+    buffer = io.BytesIO()
+    idxkit.write(buffer, array)
     return buffer.getvalue()
 
 
@@ -86,11 +87,25 @@ def test_short_reads_and_pipes(pack):
         np.testing.assert_array_equal(idxkit.read(pipe), array)
 
 
-@pytest.mark.parametrize("content", [TINY, gzip.compress(TINY), lzma.compress(TINY)], ids=["plain", "gz", "xz"])
-def test_a_cut_at_any_offset_is_refused(content):
-    for length in range(len(content)):
-        with pytest.raises(IdxkitError, match="cut"):
-            idxkit.read(write("cut", content[:length]))
+@pytest.mark.parametrize("length", range(1, len(TINY)))
+def test_a_cut_at_any_offset_says_how_much_is_there(length):
+    if length < 4:
+        message = f"is cut short inside its header, which needs 4 bytes; only {length} are there"
+    elif length < 16:
+        message = f"is cut short inside its header, which needs 16 bytes; only {length} are there"
+    else:
+        message = rf"file is cut short.*\(12 data bytes\), but only {length - 16} follow"
+    with pytest.raises(IdxkitError, match=f"^a: {message}"):
+        idxkit.read(write("a", TINY[:length]))
+
+
+@pytest.mark.parametrize(("pack", "magic_bytes"), [(gzip.compress, 2), (lzma.compress, 6)], ids=["gz", "xz"])
+def test_a_cut_at_any_offset_of_a_compressed_file_is_refused(pack, magic_bytes):
+    content = pack(TINY)
+    for length in range(1, len(content)):
+        message = "is not MNIST-style IDX" if length < magic_bytes else "this compressed file is damaged or cut short"
+        with pytest.raises(IdxkitError, match=f"^a: {message}"):
+            idxkit.read(write("a", content[:length]))
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -149,10 +164,20 @@ def test_int64_takes_the_smallest_type(values, dtype):
     assert (array.tolist(), array.dtype) == (values, np.dtype(dtype))
 
 
-@pytest.mark.parametrize("values", [[2**31], np.array([2**32 - 1], "u4"), np.array([2**64 - 1], "u8"), [1j], ["a"]])
-def test_values_that_do_not_fit_leave_the_old_file(values):
-    before = write("a", TINY) and tree()
-    with pytest.raises(IdxkitError):
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([2**31], "2147483648 does not fit int32"),
+        (np.array([2**32 - 1], "u4"), "4294967295 does not fit int32"),
+        (np.array([2**64 - 1], "u8"), "18446744073709551615 does not fit int32"),
+        ([1j], "cannot store complex128"),
+        (["a"], "cannot store <U1"),
+    ],
+)
+def test_values_that_do_not_fit_leave_the_old_file(values, message):
+    write("a", TINY)
+    before = tree()
+    with pytest.raises(IdxkitError, match=message):
         idxkit.write("a", values)
     assert tree() == before
 
@@ -193,10 +218,18 @@ def test_writer_streams_and_appends(name):
     assert (gzip.decompress(content) if name != "a" else content) == written(array)
 
 
-@pytest.mark.parametrize("block", [np.full((1, 2, 3), 256), np.full((1, 2, 3), 0.5), np.zeros((1, 3, 2))])
-def test_a_failed_append_changes_nothing(block):
-    before = write("a", TINY) and tree()
-    with pytest.raises(IdxkitError), idxkit.Writer("a", append=True) as writer:
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        (np.full((1, 2, 3), 256), "256 does not fit uint8"),
+        (np.full((1, 2, 3), 0.5), "0.5 does not fit uint8"),
+        (np.zeros((1, 3, 2)), r"takes items of shape \(2, 3\)"),
+    ],
+)
+def test_a_failed_append_changes_nothing(block, message):
+    write("a", TINY)
+    before = tree()
+    with pytest.raises(IdxkitError, match=message), idxkit.Writer("a", append=True) as writer:
         writer.write(TINY_VALUES)
         writer.write(block)
     with pytest.raises(IdxkitError, match="cannot be appended"):

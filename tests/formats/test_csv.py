@@ -1,12 +1,11 @@
 import gzip
 import io
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import idxkit
 from idxkit import Dataset, IdxkitError
@@ -108,9 +107,9 @@ def test_unknown_fractions_name_the_options(data):
     np.testing.assert_array_equal(idxkit.load("a.csv", scale=301).images, data.images)
 
 
-@pytest.mark.parametrize("header", [[], [PIXELS], [["id", *PIXELS]]])
-def test_unlabelled(data, header):
-    rows = [["img7"] * (header != [] and len(header[0]) == 785) + row[1:] for row in rows_of(data)[:3]]
+@pytest.mark.parametrize(("header", "id_cells"), [([], []), ([PIXELS], []), ([["id", *PIXELS]], ["img7"])])
+def test_unlabelled(data, header, id_cells):
+    rows = [id_cells + row[1:] for row in rows_of(data)[:3]]
     found = idxkit.load(write("a.csv", text(header + rows)))
     assert_same(found, Dataset(data.images[:3]))
     assert found.notes == ("found no label column",)
@@ -138,11 +137,11 @@ def test_a_word_among_number_labels_is_a_mistake(data, word):
 
 def test_ambiguity_names_the_option():
     write("a.csv", text(noise(50, 785).astype(str)))
-    with pytest.raises(IdxkitError, match="label_column="):
+    with pytest.raises(IdxkitError, match=r"neither the first nor the last.*label_column="):
         idxkit.load("a.csv")
     assert idxkit.load("a.csv", label_column="last").labels.tolist() == noise(50, 785)[:, -1].tolist()
     write("b.csv", text([["1"] + ["0"] * 30]))
-    with pytest.raises(IdxkitError, match="shape="):
+    with pytest.raises(IdxkitError, match=r"31 columns do not make a square image.*shape="):
         idxkit.load("b.csv")
     assert idxkit.load("b.csv", shape=(5, 6)).images.shape == (1, 5, 6)
     with pytest.raises(IdxkitError, match="no pixels"):
@@ -179,29 +178,30 @@ def test_a_row_of_another_length_is_located(data, row, change):
         idxkit.load(write("a.csv", text(rows)))
 
 
-@pytest.mark.parametrize("content", ["", "\n\n", "label,pixel0\n", "1,2,3,4,5\n".encode("utf-16")])
+@pytest.mark.parametrize("content", ["", "\n\n", "label,pixel0\n"])
 def test_files_without_rows(content):
-    with pytest.raises(IdxkitError, match=r"a\.csv"):
+    with pytest.raises(IdxkitError, match=r"a\.csv: holds no rows of numbers"):
         idxkit.load(write("a.csv", content))
 
 
-@given(
-    st.lists(
-        st.lists(
-            st.sampled_from(["0", "7", "10", "99", "100", "255", "007", "256", "300", "1000", "", "x"]),
-            min_size=2,
-            max_size=3,
-        ),
-        min_size=1,
-        max_size=3,
-    )
-)
-def test_the_fast_decoder_is_right_or_declines(rows):
-    table = decode_bytes(text(rows).encode(), ord(","), 2)
-    valid = all(
-        len(row) == 2 and all(cell.isdigit() and len(cell) < 4 and int(cell) < 256 for cell in row) for row in rows
-    )
-    assert (None if table is None else table.tolist()) == ([list(map(int, row)) for row in rows] if valid else None)
+def test_utf_16_is_refused_by_name():
+    with pytest.raises(IdxkitError, match="line 1: is not UTF-8"):
+        idxkit.load(write("a.csv", "1,2,3,4,5\n".encode("utf-16")))
+
+
+def test_the_fast_decoder_takes_bytes_and_declines_any_other_cell():
+    good, bad = ["0", "7", "10", "99", "100", "255", "007"], ["256", "300", "1000", "0007", "", "x", "-1", " 1"]
+    for a, b, c in itertools.product(good + bad, repeat=3):
+        table = decode_bytes(text([[a, b], [c, "1"]]).encode(), ord(","), 2)
+        if {a, b, c} <= set(good):
+            assert table.tolist() == [[int(a), int(b)], [int(c), 1]]
+        else:
+            assert table is None, (a, b, c)
+
+
+@pytest.mark.parametrize("body", [b"1,2,3\n", b"1,2,3\n4\n", b"1\n2,3,4\n", b"1,2,3,4\n", b"1;2\n3;4\n"])
+def test_the_fast_decoder_declines_lines_of_another_width(body):
+    assert decode_bytes(body, ord(","), 2) is None
 
 
 def test_every_byte_value_through_the_fast_decoder():
@@ -212,6 +212,7 @@ def test_every_byte_value_through_the_fast_decoder():
 
 def test_a_stale_sidecar_is_ignored_and_then_removed(data):
     idxkit.save(Dataset(noise(3, 2, 5), [0, 1, 0], ["cat", "dog"]), "a.csv")
+    assert list(tree()) == ["a.csv", "a.csv.json"]
     assert_same(write("a.csv", text(rows_of(data))), data)
     idxkit.save(data, "a.csv")
     assert list(tree()) == ["a.csv"]

@@ -21,6 +21,8 @@ def test_npz_opens_with_numpy_alone(compress):
         np.testing.assert_array_equal(file["x_train"], train.images)
         assert file["y_test"].tolist() == [1, 1]
         assert archive.testzip() is None
+        method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        assert {member.compress_type for member in archive.infolist()} == {method}
 
 
 def test_npz_layouts():

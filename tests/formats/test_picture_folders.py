@@ -65,7 +65,7 @@ def test_picture_folder_faults():
     assert idxkit.load("t", size=(8, 9)).images.shape == (2, 8, 9)
     assert idxkit.load("t/0/b.png").images.shape == (1, 20, 30)
     write("t/0/b.png", Path("t/0/a.png").read_bytes()[:100])
-    with pytest.raises(IdxkitError, match=r"b\.png"):
+    with pytest.raises(IdxkitError, match=r"b\.png: this picture is damaged or cut short"):
         idxkit.load("t")
 
 

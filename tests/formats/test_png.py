@@ -1,5 +1,5 @@
-import gzip
 import io
+import zlib
 
 import numpy as np
 from hypothesis import given
@@ -15,5 +15,5 @@ def test_our_png_decoder_agrees_with_pillow_on_every_filter(height, width, chann
     lines = noise(3, height, 1 + width * (3 if channels else 1), seed=seed)
     lines[:, :, 0] %= 5
     start = png._start(height, width, 3 if channels else 1)
-    files = [start + png._chunk(b"IDAT" + gzip.zlib.compress(image)) + png._END for image in lines]
+    files = [start + png._chunk(b"IDAT" + zlib.compress(image)) + png._END for image in lines]
     np.testing.assert_array_equal(png.decode(files), [np.asarray(Image.open(io.BytesIO(file))) for file in files])

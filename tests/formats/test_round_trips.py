@@ -27,7 +27,8 @@ def name(request):
 def test_round_trip(name, kind):
     Path("out").mkdir()
     assert_same(idxkit.save(DATASETS[kind], f"out/{name}"), DATASETS[kind])
-    assert all(path.startswith("out/") for path in tree())
+    home = "out/folder/" if name == "folder" else "out/"
+    assert all(path.startswith(home) for path in tree())
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "int64"])
@@ -52,7 +53,7 @@ def test_large_sources_go_through_a_temporary_file(name, monkeypatch):
         monkeypatch.setattr(module, "IN_MEMORY", 1000)
     data = DATASETS["plain"]
     found = idxkit.load(idxkit.save(data, name))
-    assert isinstance(found.rows, rows.LazyRows)
+    assert isinstance(found.rows, rows.FileRows if name == "a.idx" else rows.SpooledRows)
     assert_same(pickle.loads(pickle.dumps(found[[7, 2]])), data[[7, 2]])
     assert_same(found[8:1:-3], data[8:1:-3])
 
