@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from idxkit import Dataset, IdxkitError
+from idxkit.dataset.units import as_pictures, model_input
+from tests.helpers import noise
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [((16,), (4, 4)), ((12,), (2, 2, 3)), ((5,), (5,)), ((3, 6, 5), (6, 5, 3)), ((1, 6, 5), (6, 5)), ((3, 6, 4),) * 2],
+)
+def test_any_layout_becomes_pictures(stored, shown):
+    assert as_pictures(noise(2, *stored)).shape == (2, *shown)
+
+
+def test_models_get_bytes_or_pixels_over_256():
+    pixels = noise(3, 4, 4)
+    assert model_input(Dataset(pixels)).dtype == np.uint8
+    for same in (pixels.astype(np.int16), pixels.astype(float), pixels / 256):
+        found = model_input(Dataset(same))
+        assert (found.dtype, found.tolist()) == (np.float32, (pixels / 256).tolist())
+
+
+def test_models_get_no_empty_or_missing_pixels():
+    with pytest.raises(IdxkitError, match="holds no images"):
+        model_input(Dataset(noise(3, 4, 4))[:0])
+    with pytest.raises(IdxkitError, match="NaN or infinite"):
+        model_input(Dataset(np.full((1, 4, 4), np.nan)))

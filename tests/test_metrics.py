@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from idxkit import Dataset, IdxkitError
+from idxkit.images.framing import Framing
+from idxkit.metrics import classify_dataset, evaluate
+from idxkit.models.model import Model, ModelInfo
+
+
+class Echo(Model):
+    """Answers with the class whose place is an image's first pixel."""
+
+    info = ModelInfo(Framing(), (5, 3), ("dog", "cat"), 0, 1)
+
+    def _classify(self, images):
+        places = images[:, 0, 0]
+        return places, np.array([[0.75, 0.25], [0.0, 1.0]])[places]
+
+
+def answered(places, labels, names=None):
+    images = np.zeros((len(places), 28, 28), np.uint8)
+    images[:, 0, 0] = places
+    return Dataset(images, labels, names)
+
+
+@pytest.mark.parametrize(("labels", "names"), [([5, 3, 3, 3], None), ([1, 0, 0, 0], ["cat", "dog"])])
+def test_classes_are_matched_by_name_or_else_by_number(labels, names):
+    result = evaluate(Echo(), answered([0, 0, 1, 1], labels, names))
+    assert result.summary() == {
+        "accuracy": 0.75,
+        "test_rows": 4,
+        "calibration_error": 0.125,
+        "classes": {
+            "dog": {"precision": 1 / 2, "recall": 1, "f1": 2 / 3, "support": 1},
+            "cat": {"precision": 1, "recall": 2 / 3, "f1": 4 / 5, "support": 3},
+        },
+        "confusion_matrix": [[1, 0], [1, 2]],
+    }
+
+
+def test_a_class_that_the_model_lacks():
+    data = answered([0, 0], ["dog", "hen"])
+    with pytest.raises(IdxkitError, match="knows the classes dog, cat, but dataset has hen"):
+        evaluate(Echo(), data)
+    result = evaluate(Echo(), data, strict=False)
+    assert (result.names, result.accuracy) == (["dog", "cat", "hen"], 0.5)
+    assert result.per_class()["cat"] == {"precision": 0, "recall": 0, "f1": 0, "support": 0}
+    with pytest.raises(IdxkitError, match="has hen"):
+        evaluate(Echo(), data[1:], strict=False)
+
+
+@pytest.mark.parametrize("run", [evaluate, classify_dataset])
+def test_data_that_cannot_be_classified(run):
+    with pytest.raises(IdxkitError, match="holds no images"):
+        run(Echo(), answered([0], [5])[:0])
+    with pytest.raises(IdxkitError, match="takes 28 x 28 images, but dataset holds 8 x 8"):
+        run(Echo(), Dataset(np.zeros((1, 8, 8), np.uint8), [9]))
