@@ -13,6 +13,7 @@ from idxkit.errors import DataError
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 20
+MAX_EMPTY_LINES = 32_000_000  # one after another; a spreadsheet that saves all its rows has about a million
 FILLER = ' \t\r,;|"\x1a'
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NUMBER_END = re.compile(r'[0-9](?:[,;\t| "]|$)')
@@ -28,6 +29,10 @@ class Block(NamedTuple):
 
     data: bytes
     number: int
+
+    @property
+    def is_filler(self) -> bool:
+        return not self.data.lstrip(f"{FILLER}\n".encode())
 
 
 def _end_of_lines(buffer: bytearray) -> int:
@@ -76,7 +81,7 @@ def first_line_number(path: Path, block: Block) -> int:
 
 
 def lines_of(path: Path, block: Block) -> list[str]:
-    if not block.data.strip(f"{FILLER}\n".encode()):
+    if block.is_filler:
         return []
     try:
         return block.data.decode("utf-8").split("\n")[:-1]
@@ -179,7 +184,11 @@ def sniff(path: Path, headerless: bool = False) -> Dialect:
 def data_blocks(path: Path, dialect: Dialect) -> Iterator[Block]:
     """The blocks from the first row of data on. Lines above it are left empty, to keep line numbers."""
     first_block, first_line = dialect.start
+    empty_lines = 0
     for block in blocks(path):
+        empty_lines = empty_lines + block.data.count(b"\n") if block.is_filler else 0
+        if empty_lines > MAX_EMPTY_LINES:
+            raise DataError(f"{path}: has more empty rows than the limit of {MAX_EMPTY_LINES:,}. Remove them.")
         if block.number == first_block and first_line:
             yield Block(b"\n" * first_line + block.data.split(b"\n", first_line)[-1], block.number)
         elif block.number >= first_block:
