@@ -1,4 +1,9 @@
+from . import download as download
+from . import formats as formats
+from . import metrics as metrics
 from . import nn as nn
+from . import predict as predict
+from . import selection as selection
 from . import svm as svm
 from .dataset import Dataset as Dataset
 from .errors import IdxkitError as IdxkitError
