@@ -1,7 +1,7 @@
 """The RBF kernel on 8-bit pixels by integer multiplies: exact, and with VNNI several times faster than floats."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from idxkit.svm.kernel import BLOCK_VALUES, Kernel, exponential
 STEPS = (1, 1 / 256, 1 / 255)  # the usual sizes of one grey level
 REACH = 1500  # gamma times the largest squared distance, up to which float32 adds the lengths accurately
 WORTHWHILE = 1 << 30  # multiplications that repay loading onnxruntime
+
+
+class Levels(NamedTuple):
+    values: Array  # uint8
+    step: float  # the size of one level
 
 
 def _field(number: int, *content: bytes | int) -> bytes:
@@ -61,10 +66,10 @@ def is_exact_here() -> bool:
     return bool((product == 255 * -128 * 64).all())
 
 
-def as_bytes(x: Array, steps: tuple[float, ...] = STEPS) -> tuple[Array, float] | None:
+def as_bytes(x: Array, steps: tuple[float, ...] = STEPS) -> Levels | None:
     """`x` as uint8 and the size of its step, if it is uint8 times one of `steps`."""
     if x.dtype == np.uint8 and 1 in steps:
-        return x, 1
+        return Levels(x, 1)
 
     def converted(block: Array, step: float, out: Array) -> bool:
         levels = block * np.float32(round(1 / step))
@@ -79,7 +84,7 @@ def as_bytes(x: Array, steps: tuple[float, ...] = STEPS) -> tuple[Array, float] 
             whole = np.empty(x.shape, np.uint8)
             blocks = spans(len(x), BLOCK_VALUES // 2 // x.shape[1])
             if all(ordered_map(lambda span: converted(x[span], step, whole[span]), blocks)):  # noqa: B023
-                return whole, step
+                return Levels(whole, step)
     return None
 
 

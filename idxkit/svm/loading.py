@@ -1,63 +1,75 @@
 """Opening a saved SVC: ours, or scikit-learn's own, which is converted and so needs no scikit-learn."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from idxkit.base.arrays import Array
-from idxkit.base.parallel import spans
 from idxkit.base.streams import reading
 from idxkit.dataset import Dataset, class_name
 from idxkit.dataset.units import RAW_FLOATS_ABOVE, UNIT, as_pictures, in_units
 from idxkit.errors import DataError
 from idxkit.images.framing import measure_framing
 from idxkit.models.model import ModelInfo
-from idxkit.svm.byte_kernel import as_bytes
-from idxkit.svm.machine import BLOCK_ROWS, Machine
+from idxkit.svm.byte_kernel import Levels, as_bytes
+from idxkit.svm.dot_product import KERNEL_NAMES, DotProductKernel, DotProductMachine
+from idxkit.svm.machine import Machine
 from idxkit.svm.model import SvmModel
 from idxkit.svm.unpickle import read_record
 
 
-class _DotProductMachine(Machine):
-    """scikit-learn's linear, polynomial and sigmoid kernels."""
+def _pixel_levels(vectors: Array) -> Levels | None:
+    """Support vectors as 8-bit pixels, if they are raw ones or were divided by 256 or 255."""
+    if vectors.max() > 1:
+        return as_bytes(vectors, (1,))
+    return as_bytes(vectors, (1 / 256, 1 / 255))
 
-    kernel: tuple[str, float, int]  # the name, coef0 and degree
 
-    def _values(self, products: Array) -> Array:
-        name, offset, degree = self.kernel
-        shifted = self.gamma * products + offset
-        return products if name == "linear" else shifted**degree if name == "poly" else np.tanh(shifted)
+def _step(vectors: Array, levels: Levels | None) -> float:
+    """The factor that turns support vectors into pixels over 256."""
+    if levels:
+        return 1 / UNIT / levels.step
+    if vectors.max() > RAW_FLOATS_ABOVE:
+        return 1 / UNIT
+    return 1
 
-    def decision_blocks(self, x: Array, step: float = 1) -> Iterator[Array]:
-        for span in spans(len(x), BLOCK_ROWS):
-            rows = x[span].astype(np.float64) * (step / self.step)
-            yield self._decide(len(rows), (self._values(rows @ self.vectors[part].T) for _, part in self._blocks))
+
+def _stock_machine(state: dict[str, Any], levels: Levels | None, step: float) -> Machine:
+    vectors, gamma = state["support_vectors_"], float(state["_gamma"])
+    counts, weights, biases = state["_n_support"], state["_dual_coef_"], state["_intercept_"]
+    if state["kernel"] != "rbf":
+        kernel = DotProductKernel(state["kernel"], state["coef0"], state["degree"])
+        if kernel.name == "linear":
+            gamma = 1  # it is unused, and scikit-learn lets it be 0
+        return DotProductMachine(vectors, counts, weights, biases, gamma, step, kernel)
+    if levels:
+        return Machine(levels.values, counts, weights, biases, gamma * levels.step**2, 1 / UNIT)
+    return Machine(vectors, counts, weights, biases, gamma, step)
+
+
+def _stock_info(labels: Array, vectors: Array, path: Path) -> ModelInfo:
+    """Labels are numbered as a dataset's are, and the support vectors stand in for the training images."""
+    named = Dataset(np.zeros(len(labels)), labels, name=str(path))
+    classes = tuple(named.require_labels("").tolist())
+    names = tuple(class_name(label, named.class_names) for label in classes)
+    return ModelInfo(measure_framing(as_pictures(vectors)), classes, names, low=0, high=1)
+
+
+def _was_fitted_on_pixels(state: dict[str, Any]) -> bool:
+    return state["kernel"] in ("rbf", *KERNEL_NAMES) and bool(state["support_vectors_"].min() >= 0)
 
 
 def _from_stock(state: dict[str, Any], path: Path) -> SvmModel:
-    vectors, kernel = state["support_vectors_"], state["kernel"]
-    if kernel not in ("rbf", "linear", "poly", "sigmoid") or not vectors.min() >= 0:
+    if not _was_fitted_on_pixels(state):
         raise DataError(
             f"{path}: this SVC was not fitted on plain pixels, so their scaling is unknown. Use `idxkit svm-fit`."
         )
-    # The vectors show how their pixels were scaled; `step` turns them into pixels over 256.
-    levels = as_bytes(vectors, (1,) if vectors.max() > 1 else (1 / 256, 1 / 255))
-    step = 1 / UNIT / levels[1] if levels else 1 / UNIT if vectors.max() > RAW_FLOATS_ABOVE else 1
-    arrays = state["_n_support"], state["_dual_coef_"], state["_intercept_"]
-    if kernel != "rbf":
-        machine: Machine = _DotProductMachine(vectors, *arrays, float(state["_gamma"]) or 1, step)
-        machine.kernel = kernel, float(state["coef0"]), int(state["degree"])  # type: ignore[attr-defined]
-    elif levels:
-        machine = Machine(levels[0], *arrays, float(state["_gamma"]) * levels[1] ** 2, 1 / UNIT)
-    else:
-        machine = Machine(vectors, *arrays, float(state["_gamma"]), step)
-    named = Dataset(np.zeros(len(state["classes_"])), state["classes_"], name=str(path))
-    classes = tuple(named.require_labels("").tolist())
-    pictures = as_pictures(levels[0] if levels else in_units(vectors * step))
-    names = tuple(class_name(label, named.class_names) for label in classes)
-    return SvmModel(machine, ModelInfo(measure_framing(pictures), classes, names, 0, 1))
+    vectors = state["support_vectors_"]
+    levels = _pixel_levels(vectors)
+    step = _step(vectors, levels)
+    pixels = levels.values if levels else in_units(vectors * step)
+    return SvmModel(_stock_machine(state, levels, step), _stock_info(state["classes_"], pixels, path))
 
 
 def load_svm(path: Path) -> SvmModel:

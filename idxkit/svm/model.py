@@ -11,10 +11,13 @@ from idxkit.base.staging import atomic
 from idxkit.base.streams import PathLike
 from idxkit.dataset.units import UNIT
 from idxkit.models.model import Model, ModelInfo, check_version
+from idxkit.svm.dot_product import DotProductKernel, DotProductMachine
 from idxkit.svm.machine import Machine
 from idxkit.svm.strokes import StrokeFeatures
 
-VERSION = 1
+RBF_VERSION = 1
+# Adds "kernel". Only a model with another kernel has it, so that a reader of version 1 never takes one for RBF.
+KERNEL_VERSION = 2
 
 
 def machine_input(images: Array, features: StrokeFeatures | None) -> tuple[Array, float]:
@@ -26,6 +29,14 @@ def machine_input(images: Array, features: StrokeFeatures | None) -> tuple[Array
 def softmax(scores: Array) -> Array:
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def _saved_machine(state: dict[str, Any]) -> Machine:
+    vectors, counts, weights, biases = state["vectors"], state["counts"], state["weights"], state["biases"]
+    gamma, step = float(state["gamma"]), float(state["step"])
+    if state["version"] == RBF_VERSION:
+        return Machine(vectors, counts, weights, biases, gamma, step)
+    return DotProductMachine(vectors, counts, weights, biases, gamma, step, DotProductKernel(**state["kernel"]))
 
 
 class SvmModel(Model):
@@ -60,22 +71,29 @@ class SvmModel(Model):
         return winners, softmax(scores * self.sharpness) if self.sharpness else None
 
     def __getstate__(self) -> dict[str, Any]:
-        arrays = {name: getattr(self.machine, name) for name in ("vectors", "counts", "weights", "biases")}
-        numbers = {"gamma": float(self.machine.gamma), "step": float(self.machine.step), "sharpness": self.sharpness}
-        return {
-            "version": VERSION,
+        machine = self.machine
+        state = {
+            "version": RBF_VERSION,
             "info": self.info.to_json(),
-            "features": self.features and self.features._asdict(),
-            **numbers,
-            **arrays,
+            "features": self.features._asdict() if self.features else None,
+            "gamma": float(machine.gamma),
+            "step": float(machine.step),
+            "sharpness": self.sharpness,
+            "vectors": machine.vectors,
+            "counts": machine.counts,
+            "weights": machine.weights,
+            "biases": machine.biases,
         }
+        if isinstance(machine, DotProductMachine):
+            state |= {"version": KERNEL_VERSION, "kernel": machine.kernel._asdict()}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state["version"], VERSION, self.name)
-        arrays = (state[name] for name in ("vectors", "counts", "weights", "biases"))
-        machine = Machine(*arrays, float(state["gamma"]), float(state["step"]))  # type: ignore[call-arg]
+        if state["version"] != RBF_VERSION:
+            check_version(state["version"], KERNEL_VERSION, self.name)
+        info = ModelInfo.from_json(state["info"], self.name)
         features = StrokeFeatures(**state["features"]) if state["features"] else None
-        SvmModel.__init__(self, machine, ModelInfo.from_json(state["info"], self.name), features, state["sharpness"])
+        SvmModel.__init__(self, _saved_machine(state), info, features, state["sharpness"])
 
     def save(self, path: PathLike) -> None:
         import joblib

@@ -1,13 +1,80 @@
 """The state that an SVC saves."""
 
+import copy
+import pickle
+
+import joblib
+import numpy as np
 import pytest
+from sklearn.svm import SVC
 
 import idxkit
 from idxkit import IdxkitError
+from idxkit.svm import SvmModel
 from tests.helpers import ROOT
+
+STORED = ROOT / "tests" / "fixtures" / "v1"
+
+
+def saved(model):
+    model.save("again.pkl")
+    return idxkit.load_model("again.pkl")
+
+
+def dumped(model):
+    joblib.dump(model, "again.pkl")
+    return joblib.load("again.pkl")
+
+
+def pickled(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def with_a_copied_machine(model):
+    return SvmModel(copy.deepcopy(model.machine), model.info)
+
+
+@pytest.mark.parametrize("again", [saved, dumped, pickled, copy.copy, copy.deepcopy, with_a_copied_machine])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel": "rbf"},
+        {"kernel": "linear"},
+        {"kernel": "poly", "degree": 2, "coef0": 1},
+        {"kernel": "sigmoid", "coef0": -0.5},
+    ],
+    ids=lambda options: options["kernel"],
+)
+def test_a_stock_svc_keeps_its_kernel(drawn, options, again):
+    pixels = drawn.images.reshape(1500, -1)[:400]
+    theirs = SVC(**options).fit(pixels[:150] / 255, drawn.labels[:150])
+    joblib.dump(theirs, "stock.pkl")
+    model = again(idxkit.load_model("stock.pkl"))
+    np.testing.assert_array_equal(model.predict(pixels), theirs.predict(pixels / 255))
+    assert model.__getstate__()["version"] == (1 if options["kernel"] == "rbf" else 2)
+
+
+def test_an_rbf_model_is_saved_as_version_1():
+    state = idxkit.load_model(STORED / "best.pkl").__getstate__()
+    assert state["version"] == 1
+    assert " ".join(state) == "version info features gamma step sharpness vectors counts weights biases"
+
+
+def save_with(changes, monkeypatch):
+    """Writes m.pkl: a stored model with parts of its state replaced."""
+    model = idxkit.load_model(STORED / "best.pkl")
+    state = model.__getstate__()
+    monkeypatch.setattr(SvmModel, "__getstate__", lambda self: state | changes(state))
+    model.save("m.pkl")
 
 
 def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
-    monkeypatch.setattr("idxkit.svm.model.VERSION", 0)
-    with pytest.raises(IdxkitError, match="Upgrade"):
-        idxkit.load_model(ROOT / "tests" / "fixtures" / "v1" / "baseline.pkl")
+    save_with(lambda state: {"version": 3}, monkeypatch)
+    with pytest.raises(IdxkitError, match=r"format version 3.*Upgrade"):
+        idxkit.load_model("m.pkl")
+
+
+def test_an_unknown_kernel_is_refused(monkeypatch):
+    save_with(lambda state: {"version": 2, "kernel": {"name": "cosine", "coef0": 0, "degree": 1}}, monkeypatch)
+    with pytest.raises(IdxkitError, match="kernel is of an unknown kind"):
+        idxkit.load_model("m.pkl")
