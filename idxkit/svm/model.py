@@ -1,15 +1,19 @@
 """A fitted SVC for images: its features, machine and calibration, and the plain state that is saved."""
 
 import math
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from idxkit.base import suffixes
 from idxkit.base.arrays import Array
+from idxkit.base.limits import MAX_UNPACKED_MODEL
 from idxkit.base.staging import atomic
 from idxkit.base.streams import PathLike
 from idxkit.dataset.units import UNIT
+from idxkit.errors import OutputError
 from idxkit.models.model import Model, ModelInfo, check_version
 from idxkit.svm.dot_product import DotProductKernel, DotProductMachine
 from idxkit.svm.machine import Machine
@@ -96,8 +100,28 @@ class SvmModel(Model):
         SvmModel.__init__(self, _saved_machine(state), info, features, state["sharpness"])
 
     def save(self, path: PathLike) -> None:
+        """Write the model as plain arrays, for `idxkit.load_model` or `joblib.load`.
+
+        An existing file is replaced, but only once the new one is whole.
+
+        Parameters
+        ----------
+        path : str or path
+            Usually ends in .pkl. With .gz or .xz after that, the file is compressed.
+
+        Examples
+        --------
+        >>> model.save("digits.pkl")
+        >>> again = idxkit.load_model("digits.pkl")
+        """
         import joblib
 
         suffixes.SVC_MODEL.check_name(path)
+        is_packed = Path(path).suffix.lower() in suffixes.PACKED
         with atomic(path, durable=True) as file:
             joblib.dump(self, file, protocol=4)
+            if is_packed and file.tell() > MAX_UNPACKED_MODEL:
+                raise OutputError(
+                    f"{os.fspath(path)}: would unpack to {file.tell():,} bytes, past the limit of "
+                    f"{MAX_UNPACKED_MODEL:,} for a compressed model, so it was not written. Save it uncompressed."
+                )

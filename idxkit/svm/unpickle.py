@@ -4,20 +4,25 @@ Nothing that the file names is imported or called. A known name becomes an inert
 is refused, and arrays are then built here from those records' bytes.
 """
 
+import io
 import math
 import pickle
 import re
 import zlib
-from io import BytesIO
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar, cast
 
 import numpy as np
 
 from idxkit.base.arrays import Array
-from idxkit.base.limits import MAX_UNPACKED_MODEL
-from idxkit.base.streams import open_stream
+from idxkit.base.limits import MAX_UNPACKED_MODEL, check_unpacked_size
+from idxkit.base.streams import CHUNK, Stream, open_stream
 from idxkit.errors import DataError
+
+MAX_OPCODES = 1_000_000  # our own models take a few hundred; a stock one takes two more for each named column
+MAX_LINE = 1 << 16  # in a model, a line holds the name of a module or a class
+MAX_DIMENSIONS = 8
+ZLIB = b"x"  # how joblib's default compression starts
 
 _KNOWN = {
     "idxkit.svm.model.SvmModel": "ours",
@@ -48,15 +53,14 @@ def _dtype(record: Record) -> np.dtype[Any]:
 
 
 def _array(content: Any, dtype: np.dtype[Any], shape: Any, order: Any) -> Array:
-    values = (
-        np.array([text for text in content if isinstance(text, str)], str)
-        if dtype.hasobject
-        else np.frombuffer(content, dtype)
-    )
+    if dtype.hasobject:
+        values = np.array([text for text in content if isinstance(text, str)], str)
+    else:
+        values = np.frombuffer(content, dtype)
     return values.reshape(shape, order=order)
 
 
-def value(item: Any) -> Any:
+def _value(item: Any) -> Any:
     """The array or number that a record stands for; anything else as it is."""
     if not isinstance(item, Record):
         return item
@@ -64,26 +68,100 @@ def value(item: Any) -> Any:
         _, shape, dtype, fortran, content = item.state
         return _array(content, _dtype(dtype), shape, "F" if fortran else "C")
     if item.kind == "buffer":
-        return _array(item.arguments[0], _dtype(item.arguments[1]), *item.arguments[2:4])
+        content, dtype, shape, order = item.arguments[:4]
+        return _array(content, _dtype(dtype), shape, order)
     if item.kind == "scalar":
-        return _array(item.arguments[1], _dtype(item.arguments[0]), (), "C").item()
-    return item.state if item.kind == "joblib array" else item
+        dtype, content = item.arguments
+        return _array(content, _dtype(dtype), (), "C").item()
+    if item.kind == "joblib array":
+        return item.state
+    return item
+
+
+class _ZlibReader(io.RawIOBase):
+    def __init__(self, packed: Stream) -> None:
+        self._packed, self._unpacker = packed, zlib.decompressobj()
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._unpacker.eof:
+            packed = self._unpacker.unconsumed_tail or self._packed.read(CHUNK)
+            if data := self._unpacker.decompress(packed, len(buffer)):
+                buffer[: len(data)] = data
+                return len(data)
+            if not packed and not self._unpacker.eof:
+                raise EOFError("it ends before its checksum")
+        return 0
+
+
+class _BoundedFile:
+    """What an unpickler reads from. A length that the file claims is checked before anything is allocated."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._file, self._size, self.name = io.BufferedReader(stream), stream.size, stream.name
+        self._position = self._opcodes = 0
+
+    def read(self, size: int) -> bytes:
+        end = self._position + size
+        if self._size is None:
+            check_unpacked_size(self.name, end, MAX_UNPACKED_MODEL)
+        elif end > self._size:
+            raise EOFError(f"it needs {end:,} bytes or more, and has {self._size:,}")
+        data = self._file.read(max(size, 0))
+        if len(data) != size:
+            raise EOFError(f"a part of {size:,} bytes has only {len(data):,}")
+        self._position = end
+        return data
+
+    def readline(self) -> bytes:
+        line = self._file.readline(MAX_LINE)
+        if not line.endswith(b"\n"):
+            raise ValueError("a name in it has no end")
+        self._position += len(line)
+        return line
+
+    def count_opcode(self) -> None:
+        self._opcodes += 1
+        if self._opcodes > MAX_OPCODES:
+            raise DataError(
+                f"{self.name}: is a pickle of more than {MAX_OPCODES:,} instructions, past the limit for a model. "
+                "Make one with `idxkit svm-fit`."
+            )
+
+    def finish(self) -> None:
+        """A compressed file's checksum is only tested at its end."""
+        while self._file.read(CHUNK):
+            pass
+
+
+class _CountingTable(dict[int, Any]):
+    """The unpickler looks up every opcode in its table, which makes that the place to count them."""
+
+    def __init__(self, actions: dict[int, Any], file: _BoundedFile) -> None:
+        super().__init__(actions)
+        self._file = file
+
+    def __getitem__(self, opcode: int) -> Any:
+        self._file.count_opcode()
+        return super().__getitem__(opcode)
 
 
 class _Unpickler(pickle._Unpickler):
     """The pure-Python unpickler, which joblib also extends: only there can an opcode be replaced."""
 
-    dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
+    actions: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
 
-    def __init__(self, file: BytesIO, content: bytes, path: Path) -> None:
+    def __init__(self, file: _BoundedFile) -> None:
         super().__init__(file)
-        self.file, self.content, self.path = file, content, path
+        self.file = file
+        self.dispatch = _CountingTable(self.actions, file)  # type: ignore[misc]
 
     def find_class(self, module: str, name: str) -> Record:
-        if (kind := _KNOWN.get(f"{module}.{name}".replace("numpy._core", "numpy.core"))) is None:
+        full_name = f"{module}.{name}"
+        kind = _KNOWN.get(full_name.replace("numpy._core", "numpy.core"))
+        if kind is None:
             raise DataError(
-                f"{self.path}: refers to {f'{module}.{name}'[:80]!r}, which idxkit does not load, since a pickle can "
+                f"{self.file.name}: refers to {full_name[:80]!r}, which idxkit does not load, since a pickle can "
                 "run code. It loads its own models and a plain sklearn.svm.SVC."
             )
         return Record(kind)
@@ -99,30 +177,35 @@ class _Unpickler(pickle._Unpickler):
     def _array_that_follows(self, wrapper: dict[str, Any]) -> Array:
         dtype = _dtype(wrapper["dtype"])
         if dtype.hasobject:  # joblib itself would hand these bytes to an unrestricted pickle.load
-            return np.asarray(value(_Unpickler(self.file, self.content, self.path).load()))
+            return np.asarray(_value(_Unpickler(self.file).load()))
         if wrapper.get("numpy_array_alignment_bytes") is not None:
-            self.file.read(self.file.read(1)[0])
-        start, size = self.file.tell(), math.prod(map(int, wrapper["shape"][:8])) * dtype.itemsize
-        self.file.seek(start + max(size, 0))
-        return _array(memoryview(self.content)[start : start + size], dtype, wrapper["shape"], wrapper["order"])
+            padding = self.file.read(1)[0]
+            self.file.read(padding)
+        size = math.prod(map(int, wrapper["shape"][:MAX_DIMENSIONS])) * dtype.itemsize
+        return _array(self.file.read(size), dtype, wrapper["shape"], wrapper["order"])
 
     def _byte_array(self) -> None:
         """As bytes, since the original allocates whatever length the file claims."""
         pickle._Unpickler.dispatch[pickle.BINBYTES8[0]](self)  # type: ignore[arg-type]
 
-    dispatch[pickle.REDUCE[0]] = dispatch[pickle.NEWOBJ[0]] = _call
-    dispatch[pickle.BUILD[0]] = _build
-    dispatch[pickle.BYTEARRAY8[0]] = _byte_array
+    actions[pickle.REDUCE[0]] = actions[pickle.NEWOBJ[0]] = _call
+    actions[pickle.BUILD[0]] = _build
+    actions[pickle.BYTEARRAY8[0]] = _byte_array
+
+
+def _without_zlib(stream: Stream) -> Stream:
+    if stream.peek(1) != ZLIB:
+        return stream
+    return Stream(cast(IO[bytes], _ZlibReader(stream)), stream.name, MAX_UNPACKED_MODEL)
 
 
 def read_record(path: Path) -> Record:
     """The object in a file, with its attributes in `state`. The caller reports any other exception as damage."""
     with open_stream(path, limit=MAX_UNPACKED_MODEL) as stream:
-        content = path.read_bytes() if stream.size else stream.read()
-    if content.startswith(b"x"):  # joblib's default compression
-        content = zlib.decompressobj().decompress(content, MAX_UNPACKED_MODEL)
-    record = _Unpickler(BytesIO(content), content, path).load()
+        file = _BoundedFile(_without_zlib(stream))
+        record = _Unpickler(file).load()
+        file.finish()
     if not isinstance(record, Record) or record.kind not in ("ours", "stock"):
         raise DataError(f"{path}: is a pickle, but holds no model. Make one with `idxkit svm-fit`.")
-    record.state = {key: value(item) for key, item in record.state.items()}
+    record.state = {key: _value(item) for key, item in record.state.items()}
     return record

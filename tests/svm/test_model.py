@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -78,3 +79,23 @@ def test_an_unknown_kernel_is_refused(monkeypatch):
     save_with(lambda state: {"version": 2, "kernel": {"name": "cosine", "coef0": 0, "degree": 1}}, monkeypatch)
     with pytest.raises(IdxkitError, match="kernel is of an unknown kind"):
         idxkit.load_model("m.pkl")
+
+
+@pytest.mark.parametrize("name", ["m.pkl.gz", "m.pkl.xz"])
+def test_a_compressed_model_is_written_only_if_it_will_open(name, monkeypatch):
+    model = idxkit.load_model(STORED / "best.pkl")
+    model.save("m.pkl")
+    size = Path("m.pkl").stat().st_size
+
+    def limit_to(limit):
+        monkeypatch.setattr("idxkit.svm.model.MAX_UNPACKED_MODEL", limit)
+        monkeypatch.setattr("idxkit.svm.unpickle.MAX_UNPACKED_MODEL", limit)
+
+    limit_to(size - 1)
+    with pytest.raises(IdxkitError, match="Save it uncompressed"):
+        model.save(name)
+    assert not Path(name).exists()
+    np.testing.assert_array_equal(saved(model).machine.vectors, model.machine.vectors)
+    limit_to(size)
+    model.save(name)
+    np.testing.assert_array_equal(idxkit.load_model(name).machine.vectors, model.machine.vectors)
