@@ -14,16 +14,13 @@ from idxkit.base.arrays import Array
 from idxkit.errors import DataError, UsageError
 from idxkit.svm.defaults import CACHE_MB
 from idxkit.svm.solver import fit_machines
+from idxkit.svm.stock_options import UnsupportedOption, refusing_sample_weight, refusing_stock_options
 
 
 def positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise UsageError(f"{name} must be a positive number, not {value!r}.")
     return float(value)
-
-
-def _lacking(option: str) -> UsageError:
-    return UsageError(f"idxkit's SVC does not support {option}. Use sklearn.svm.SVC for that.")
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -33,6 +30,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     The fit is always the same for the same data, so `random_state` changes nothing.
     """
 
+    @refusing_stock_options
     def __init__(
         self,
         C: float = 1.0,
@@ -49,14 +47,17 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.cache_size, self.class_weight = cache_size, class_weight
         self.decision_function_shape, self.random_state = decision_function_shape, random_state
 
-    def fit(self, X: Any, y: Any, **others: Any) -> Self:
-        if given := [name for name, value in others.items() if value is not None]:
-            raise _lacking(" or ".join(given))
+    set_params = refusing_stock_options(BaseEstimator.set_params)
+
+    @refusing_sample_weight
+    def fit(self, X: Any, y: Any) -> Self:
         if self.kernel != "rbf":
-            raise _lacking(f"kernel={self.kernel!r}")
+            raise UnsupportedOption.naming(f"kernel={self.kernel!r}")
         if self.decision_function_shape not in ("ovr", "ovo"):
-            raise _lacking(f"decision_function_shape={self.decision_function_shape!r}")
-        cost, tolerance, cache = (positive(name, getattr(self, name)) for name in ("C", "tol", "cache_size"))
+            raise UsageError(
+                f'`decision_function_shape=` must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
+            )
+        cost, tolerance, cache = (positive(f"`{name}=`", getattr(self, name)) for name in ("C", "tol", "cache_size"))
         x, y = validate_data(self, X, y)
         if y.dtype.kind not in "iu":
             check_classification_targets(y)
@@ -68,7 +69,11 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
             positive("every class weight", self.class_weight_.min())
         gamma = (
-            None if self.gamma == "scale" else 1 / x.shape[1] if self.gamma == "auto" else positive("gamma", self.gamma)
+            None
+            if self.gamma == "scale"
+            else 1 / x.shape[1]
+            if self.gamma == "auto"
+            else positive("`gamma=`", self.gamma)
         )
         costs = cost * self.class_weight_[targets]
         (fit,) = fit_machines(x, targets, [costs], gamma, tolerance=tolerance, cache_mb=cache)

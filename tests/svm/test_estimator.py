@@ -5,8 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import svm as stock
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
+from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -28,9 +31,41 @@ def test_works_with_scikit_learns_tools():
     assert pickle.loads(pickle.dumps(clone(search).fit(frame, names))).score(frame, names) > 0.95
 
 
+STOCK_ONLY = sorted(stock.SVC().get_params().keys() - SVC().get_params().keys())
+TWO_ROWS = [[0], [1]], [0, 1]
+
+
+@pytest.mark.parametrize("option", STOCK_ONLY)
+@pytest.mark.parametrize("take", [SVC, SVC().set_params], ids=["constructor", "set_params"])
+def test_every_other_option_of_stock_svc_is_refused_by_name(option, take):
+    with pytest.raises(IdxkitError, match=rf"does not support `{option}=`\. \w+") as refusal:
+        take(**{option: 2})
+    assert isinstance(refusal.value, TypeError) and isinstance(refusal.value, ValueError)
+
+
+def test_another_kernel_is_refused_by_name():
+    with pytest.raises(IdxkitError, match=r"`kernel='poly'`\. Use sklearn\.svm\.SVC"):
+        SVC(kernel="poly").fit(*TWO_ROWS)
+
+
 @pytest.mark.parametrize(
-    "options", [{"kernel": "poly"}, {"probability": True}, {"degree": 2}, {"C": 0}, {"gamma": "big"}]
+    ("option", "value"),
+    [("C", 0), ("gamma", "big"), ("tol", -1), ("cache_size", np.inf), ("decision_function_shape", "all")],
 )
-def test_options_are_refused_by_name(options):
-    with pytest.raises((IdxkitError, TypeError), match=next(iter(options))):
-        SVC(**options).fit([[0], [1]], [0, 1])
+def test_a_bad_value_is_refused_by_name(option, value):
+    with pytest.raises(IdxkitError, match=rf"^`{option}=` must be .*, not {value!r}"):
+        SVC(**{option: value}).fit(*TWO_ROWS)
+
+
+def test_sample_weight_is_refused_by_name():
+    with pytest.raises(IdxkitError, match=r"`sample_weight=`\. Use `class_weight=`"):
+        SVC().fit(*TWO_ROWS, sample_weight=[1, 2])
+    with pytest.raises(IdxkitError, match="`sample_weight=`"):
+        SVC().fit(*TWO_ROWS, [1, 2])
+    assert SVC().fit(*TWO_ROWS, sample_weight=None).score(*TWO_ROWS) == 1
+
+
+@pytest.mark.parametrize("wrapper", [BaggingClassifier, CalibratedClassifierCV])
+def test_estimators_that_look_for_sample_weight_do_without_it(wrapper):
+    x, y = make_blobs(90, 4, centers=3, random_state=0)
+    assert wrapper(SVC()).fit(x, y).score(x, y) > 0.95
