@@ -1,6 +1,7 @@
 """The RBF kernel on 8-bit pixels by integer multiplies: exact, and with VNNI several times faster than floats."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from idxkit.base.arrays import Array
 from idxkit.base.parallel import ordered_map, spans
 from idxkit.svm.kernel import BLOCK_VALUES, Kernel, exponential
 
+GRAPH = Path(__file__).with_name("byte_kernel.onnx")  # made by tools/make_kernel_graph.py
 STEPS = (1, 1 / 256, 1 / 255)  # the usual sizes of one grey level
 REACH = 1500  # gamma times the largest squared distance, up to which float32 adds the lengths accurately
 WORTHWHILE = 1 << 30  # multiplications that repay loading onnxruntime
@@ -19,38 +21,13 @@ class Levels(NamedTuple):
     step: float  # the size of one level
 
 
-def _field(number: int, *content: bytes | int) -> bytes:
-    """One protobuf field: a small integer, or bytes. The `onnx` package would be a large dependency for this."""
-    if isinstance(content[0], int):
-        return bytes([number << 3, content[0]])
-    body = b"".join(part for part in content if isinstance(part, bytes))
-    length = bytes([len(body)]) if len(body) < 128 else bytes([len(body) & 127 | 128, len(body) >> 7])
-    return bytes([number << 3 | 2]) + length + body
-
-
-def _graph() -> bytes:
-    """An ONNX model of one node: out = (uint8 rows @ int8 columns) * scale * one + bias."""
-
-    def tensor(role: int, name: bytes, element: int) -> bytes:
-        return _field(role, _field(1, name), _field(2, _field(1, _field(1, element))))
-
-    inputs = {b"rows": 2, b"columns": 3, b"scale": 1, b"one": 1, b"bias": 1}  # ONNX's numbers for the types
-    names = [_field(1, name) for name in (b"rows", b"columns", b"scale", b"one", b"", b"", b"bias")]
-    node = _field(1, *names, _field(2, b"out"), _field(4, b"MatMulIntegerToFloat"), _field(7, b"com.microsoft"))
-    graph = _field(
-        7, node, _field(2, b"kernel"), *(tensor(11, *item) for item in inputs.items()), tensor(12, b"out", 1)
-    )
-    opsets = _field(8, _field(2, 17)) + _field(8, _field(1, b"com.microsoft"), _field(2, 1))
-    return _field(1, 8) + graph + opsets
-
-
 @cache
 def _session() -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(_graph(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(GRAPH.read_bytes(), options, ["CPUExecutionProvider"])
 
 
 def _multiply(rows: Array, columns: Array, scale: float, bias: Array) -> Array:

@@ -1,12 +1,14 @@
 """The integer kernel, and the float one that stands in for it."""
 
+import runpy
+
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from idxkit.svm import byte_kernel
 from idxkit.svm.kernel import Kernel
-from tests.helpers import noise
+from tests.helpers import ROOT, noise
 from tests.svm.optimum import assert_same_optimum
 
 
@@ -29,3 +31,10 @@ def test_the_integer_kernel_is_exact_where_it_is_used():
     rows = kernel.embed(x)
     values = kernel.block(rows, kernel.columns(rows), np.empty((71, 71), np.float32))
     np.testing.assert_allclose(values, rbf_kernel(x.astype(float), gamma=1e-7), atol=1e-6)
+
+
+def test_the_shipped_graph_is_what_its_script_makes():
+    pytest.importorskip("onnx")
+    graph = runpy.run_path(str(ROOT / "tools" / "make_kernel_graph.py"))["kernel_graph"]()
+    assert byte_kernel.GRAPH.read_bytes() == graph.SerializeToString()
+    assert (graph.ir_version, [opset.version for opset in graph.opset_import]) == (8, [17, 1])
