@@ -1,6 +1,7 @@
 """The RBF kernel on 8-bit pixels by integer multiplies: exact, and with VNNI several times faster than floats."""
 
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,8 +39,11 @@ def _multiply(rows: Array, columns: Array, scale: float, bias: Array) -> Array:
 
 @cache
 def is_exact_here() -> bool:
-    """Without VNNI, x86 adds pairs of products in 16 bits and saturates; floats are used there."""
-    product = _multiply(np.full((16, 64), 255, np.uint8), np.full((64, 32), -128, np.int8), 1, np.zeros(32, np.float32))
+    """Not every platform has onnxruntime, and x86 without VNNI adds pairs of products in 16 bits, which saturate."""
+    if find_spec("onnxruntime") is None:
+        return False
+    rows, columns = np.full((16, 64), 255, np.uint8), np.full((64, 32), -128, np.int8)
+    product = _multiply(rows, columns, scale=1, bias=np.zeros(32, np.float32))
     return bool((product == 255 * -128 * 64).all())
 
 

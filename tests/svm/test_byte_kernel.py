@@ -1,36 +1,94 @@
 """The integer kernel, and the float one that stands in for it."""
 
 import runpy
+import sys
 
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
+import idxkit
+from idxkit import svm
 from idxkit.svm import byte_kernel
+from idxkit.svm.byte_kernel import ByteKernel
 from idxkit.svm.kernel import Kernel
 from tests.helpers import ROOT, noise
 from tests.svm.optimum import assert_same_optimum
 
 
-@pytest.mark.parametrize("divisor", [1, 255, 256])
-@pytest.mark.parametrize("integers", [True, False])
-def test_pixels_through_either_kernel(own_solver, drawn, monkeypatch, divisor, integers):
-    monkeypatch.setattr(byte_kernel, "WORTHWHILE", 0 if integers else np.inf)
-    x = drawn.images.reshape(1500, -1)[:600]
-    model = assert_same_optimum(x / divisor if divisor > 1 else x, drawn.labels[:600] % 3)
-    np.testing.assert_allclose(model.support_vectors_, x[model.support_] / divisor)
-    off_grid = x[:9] / divisor * 0.999
-    np.testing.assert_allclose(model.decision_function(off_grid), model.decision_function(x[:9] / divisor), atol=0.02)
+@pytest.fixture
+def kernels_used(monkeypatch):
+    """The classes that have computed kernel values, on work of any size."""
+    monkeypatch.setattr(byte_kernel, "WORTHWHILE", 0)
+    used = set()
+
+    def watched(block):
+        def noting(self, *arguments):
+            used.add(type(self))
+            return block(self, *arguments)
+
+        return noting
+
+    for kind in (Kernel, ByteKernel):
+        monkeypatch.setattr(kind, "block", watched(kind.block))
+    return used
 
 
-def test_the_integer_kernel_is_exact_where_it_is_used():
-    x = np.vstack([noise(70, 301), np.full((1, 301), 255, np.uint8)])
-    kernel = byte_kernel.ByteKernel(1e-7, np.ones(301, bool))
+@pytest.fixture
+def exact_integers():
     if not byte_kernel.is_exact_here():
-        kernel = Kernel(1e-7, x.mean(axis=0), np.float32)
+        pytest.skip("needs onnxruntime, and a CPU on which its 8-bit products are exact")
+
+
+@pytest.fixture
+def no_onnxruntime(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    byte_kernel.is_exact_here.cache_clear()
+    byte_kernel._session.cache_clear()
+    yield
+    byte_kernel.is_exact_here.cache_clear()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("divisor", [1, 255, 256])
+@pytest.mark.parametrize(("platform", "kernel"), [("exact_integers", ByteKernel), ("no_onnxruntime", Kernel)])
+def test_pixels_through_either_kernel(own_solver, drawn, kernels_used, request, divisor, platform, kernel):
+    request.getfixturevalue(platform)
+    pixels = drawn.images.reshape(1500, -1)[:600]
+    x = pixels if divisor == 1 else pixels / divisor
+    model = assert_same_optimum(x, drawn.labels[:600] % 3)
+    assert kernels_used == {kernel}
+    np.testing.assert_allclose(model.support_vectors_, x[model.support_])
+
+    kernels_used.clear()
+    on_grid = model.decision_function(x[:9])
+    assert kernels_used == {kernel}
+
+    kernels_used.clear()
+    np.testing.assert_allclose(model.decision_function(x[:9] * 0.999), on_grid, atol=0.02)
+    assert kernels_used == {Kernel}
+
+
+def test_a_saved_model_needs_no_onnxruntime(own_solver, drawn, kernels_used, no_onnxruntime, capfd):
+    svm.fit(drawn[:400]).save("m.pkl")
+    assert idxkit.load_model("m.pkl").score(drawn.images[400:], drawn.labels[400:]) > 0.8
+    assert kernels_used == {Kernel}
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_integer_kernel_is_exact(exact_integers):
+    x = np.vstack([noise(70, 301), np.full((1, 301), 255, np.uint8)])
+    kernel = ByteKernel(1e-7, np.ones(301, bool))
     rows = kernel.embed(x)
     values = kernel.block(rows, kernel.columns(rows), np.empty((71, 71), np.float32))
     np.testing.assert_allclose(values, rbf_kernel(x.astype(float), gamma=1e-7), atol=1e-6)
+
+
+def test_the_graph_multiplies_scales_and_adds():
+    """Small products are exact on every CPU, so a wrong graph cannot pass for a CPU that saturates."""
+    pytest.importorskip("onnxruntime")
+    product = byte_kernel._multiply(np.uint8([[1, 2]]), np.int8([[3, -4], [5, 6]]), 0.5, np.float32([10, 20]))
+    assert product.tolist() == [[16.5, 24]]
 
 
 def test_the_shipped_graph_is_what_its_script_makes():
