@@ -1,19 +1,10 @@
-"""The RBF support vector classifier. Predicting with a saved model imports no scikit-learn."""
+"""The RBF support vector classifier. Predicting with a saved model imports no scikit-learn.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+fit, SvmModel    a calibrated model of a dataset's images
+search           its C and gamma, by cross-validation
+SVC              the solver alone, as a scikit-learn estimator
+"""
 
-if TYPE_CHECKING:
-    from idxkit.svm.estimator import SVC
-    from idxkit.svm.model import SvmModel
-    from idxkit.svm.training import fit
-    from idxkit.svm.tuning import search
+import lazy_loader
 
-__all__ = ["SVC", "SvmModel", "fit", "search"]
-_HOMES = {"SVC": "estimator", "SvmModel": "model", "fit": "training", "search": "tuning"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'idxkit.svm' has no attribute {name!r}")
-    return getattr(import_module(f"idxkit.svm.{_HOMES[name]}"), name)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
