@@ -1,10 +1,10 @@
 import pytest
 
-from idxkit.svm import solver
+from idxkit.svm.solver import fitting
 
 
 @pytest.fixture
 def own_solver(monkeypatch):
     """Small data and few features would go to libsvm."""
-    monkeypatch.setattr(solver, "SMALL_ROWS", 0)
-    monkeypatch.setattr(solver, "FEW_FEATURES", 0)
+    monkeypatch.setattr(fitting, "SMALL_ROWS", 0)
+    monkeypatch.setattr(fitting, "FEW_FEATURES", 0)
