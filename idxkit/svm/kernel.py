@@ -1,7 +1,7 @@
 """The RBF kernel as one matrix multiply and one exp2."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,22 +11,43 @@ from idxkit.base.parallel import ordered_map, spans
 FLOOR = -40.0  # smaller kernel values would turn into denormals, which are slow
 FLOAT32_REACH = 200  # gamma times a squared length; beyond it, float32 loses too many digits in subtracting
 BLOCK_VALUES = 1 << 18
+MOMENT_ROWS = 256  # are summed at a time, in what may be float32
+SAMPLE_ROWS = 200
 
 
-def moments(x: Array) -> tuple[Array, Array, float]:
-    """Each column's mean, whether it varies, and the variance of all the values, in one pass of blocks."""
+class Moments(NamedTuple):
+    means: Array  # of each column
+    varying: Array  # whether each column varies
+    variance: float  # of all the values
+
+
+def moments(x: Array) -> Moments:
+    """In one pass of blocks."""
     origin = x[0].astype(np.result_type(x.dtype, np.float32))
     sums, squares = np.zeros((2, x.shape[1]))
-    for span in spans(len(x), min(BLOCK_VALUES // x.shape[1], 256)):
+    for span in spans(len(x), min(BLOCK_VALUES // x.shape[1], MOMENT_ROWS)):
         block = x[span] - origin
         sums += block.sum(axis=0)
         squares += np.einsum("ij,ij->j", block, block)
     means = origin + sums / len(x)
-    return means, squares > 0, float((squares / len(x) - (sums / len(x)) ** 2).mean() + means.var())
+    within_columns = (squares / len(x) - (sums / len(x)) ** 2).mean()
+    return Moments(means, squares > 0, float(within_columns + means.var()))
+
+
+def scale_gamma(variance: float, features: int, step: float) -> float:
+    """scikit-learn's gamma="scale" for the inputs `x * step`. Both it and `variance` are in the units of `x`."""
+    if variance > 0:
+        return 1 / (features * variance)
+    return step**2  # 1 in the units of the inputs
+
+
+def even_sample(x: Array, rows: int = SAMPLE_ROWS) -> Array:
+    """About this many rows, from all over `x`."""
+    return x[:: max(1, len(x) // rows)]
 
 
 def fits_float32(x: Array, gamma: float, centre: Array) -> bool:
-    sample = x[:: max(1, len(x) // 200)] - centre
+    sample = even_sample(x) - centre
     return gamma * float(np.einsum("ij,ij->i", sample, sample).max(initial=0)) < FLOAT32_REACH
 
 
@@ -37,17 +58,23 @@ class Kernel:
 
     def __init__(self, gamma: float, centre: Array, dtype: type[np.floating[Any]], used: Array | None = None) -> None:
         """Only the `used` columns are multiplied; on every other, one side must equal `centre`."""
-        self.gamma, self.scale, self.centre, self.dtype = gamma, 2 * gamma / math.log(2), centre, dtype
+        self.gamma, self.centre, self.dtype = gamma, centre, dtype
+        self.scale = 2 * gamma / math.log(2)
         self.used = None if used is None or used.all() else np.flatnonzero(used)
         self.features = len(centre) if self.used is None else len(self.used)
         self.width, self.storage = self.features + 2, np.dtype(dtype)  # of an embedded row
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * self.storage.itemsize
 
     def _embed_block(self, x: Array, out: Array) -> None:
         # Offsets go first, in the input's own precision, so that large ones cost nothing.
         block = x - self.centre.astype(np.result_type(x.dtype, self.dtype))
         block *= math.sqrt(self.scale)
         out[:, :-2] = block if self.used is None else block.take(self.used, axis=1, mode="clip")
-        out[:, -2], out[:, -1] = np.einsum("ij,ij->i", block, block) * -0.5, 1
+        out[:, -2] = np.einsum("ij,ij->i", block, block) * -0.5
+        out[:, -1] = 1
 
     def embed(self, x: Array, rows: Array | None = None, out: Array | None = None, threads: int = 1) -> Array:
         count = len(x if rows is None else rows)
@@ -68,7 +95,8 @@ class Kernel:
     def block(self, embedded: Array, columns: Any, out: Array, threads: int = 1) -> Array:
         """Kernel values. `threads` is for kernels that do not multiply with BLAS, which has its own."""
         np.matmul(embedded, columns, out=out)
-        return exponential(out, 2 * (embedded[:, -2].min(initial=0) + columns[-1].min(initial=0)))
+        lowest = 2 * (embedded[:, -2].min(initial=0) + columns[-1].min(initial=0))
+        return exponential(out, lowest)
 
 
 def exponential(logarithms: Array, lowest: float) -> Array:

@@ -11,7 +11,7 @@ from idxkit.models.model import ModelInfo
 from idxkit.selection import held_out
 from idxkit.svm import presets
 from idxkit.svm.defaults import CACHE_MB
-from idxkit.svm.kernel import moments
+from idxkit.svm.kernel import moments, scale_gamma
 from idxkit.svm.model import SvmModel, machine_input, softmax
 from idxkit.svm.solver import Report, fit_machines
 
@@ -57,9 +57,9 @@ def prepared(data: Dataset, name: str) -> tuple[Array, Array, ModelInfo, presets
     return images, np.searchsorted(info.classes, data.require_labels("fitting")), info, preset
 
 
-def scale_gamma(rows: Array, step: float) -> float:
-    """scikit-learn's gamma="scale" for `rows * step`."""
-    return 1 / (rows.shape[1] * moments(rows)[2] * step**2 or 1)
+def input_gamma(rows: Array, step: float) -> float:
+    """gamma="scale", in the units of `rows * step`."""
+    return scale_gamma(moments(rows).variance, rows.shape[1], step) / step**2
 
 
 def fit(
@@ -78,7 +78,7 @@ def fit(
     rows, step = machine_input(images, settings.features)
     cost = C or settings.C
     if gamma is None and settings.features:
-        gamma = settings.gamma_factor * scale_gamma(rows, step)
+        gamma = settings.gamma_factor * input_gamma(rows, step)
     held = held_out(targets, min(0.2, CALIBRATION_ROWS / len(targets)))
     held &= calibrate and held.sum() >= FEWEST_CALIBRATION_ROWS
 

@@ -14,7 +14,7 @@ from idxkit.selection import held_out
 from idxkit.svm.defaults import SEARCH_ROWS
 from idxkit.svm.estimator import SVC
 from idxkit.svm.model import machine_input
-from idxkit.svm.training import prepared, scale_gamma
+from idxkit.svm.training import input_gamma, prepared
 
 C_VALUES = (1.0, 3.0, 10.0, 30.0)
 GAMMA_FACTORS = (0.5, 1, 2, 4)
@@ -63,7 +63,11 @@ def search(
             f"{data.name}: a search needs {FOLDS} rows in each of two classes. Add rows, or fit without one."
         )
     x, step = machine_input(images[usable], settings.features)
-    gammas = [gamma] if gamma else [factor * scale_gamma(x, step) for factor in GAMMA_FACTORS]
+    if gamma:
+        gammas = [gamma]
+    else:
+        scale = input_gamma(x, step)
+        gammas = [factor * scale for factor in GAMMA_FACTORS]
     grid = {"C": [C] if C else C_VALUES, "gamma": [value * step**2 for value in gammas]}
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     with ExitStack() as stack:  # without a cluster, fits run in turn: each uses every core

@@ -1,10 +1,10 @@
 import pytest
 
-from idxkit.svm.solver import fitting
+from idxkit.svm.solver import plan
 
 
 @pytest.fixture
 def own_solver(monkeypatch):
     """Small data and few features would go to libsvm."""
-    monkeypatch.setattr(fitting, "SMALL_ROWS", 0)
-    monkeypatch.setattr(fitting, "FEW_FEATURES", 0)
+    monkeypatch.setattr(plan, "SMALL_ROWS", 0)
+    monkeypatch.setattr(plan, "FEW_FEATURES", 0)
