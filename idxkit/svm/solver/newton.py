@@ -6,6 +6,8 @@ Each iteration guesses which variables sit on a bound and solves a linear system
 That needs a handful of iterations at BLAS speed, where SMO needs thousands.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
@@ -15,14 +17,31 @@ from idxkit.base.parallel import spans
 ITERATIONS = 14
 STIFFNESS = 2.0  # a lower value sends variables from one bound straight to the other, and they never settle
 BRAKE = 2.0
+MIN_SCALE = 1e-7  # about float32's precision, in which a kernel that is nearly all ones loses its differences
+GOAL = 3  # iterations stop at the tolerance over this
+SETTLED = 0.05  # an error below this is no setback, whatever the tolerance
+DRIFT = 1e-9  # of a step's size, by which its sum may miss zero
+SPARSE = 5  # with under one value in this many to multiply, their rows are gathered first
+STRIP_ROWS = 64
+
 LARGEST_CHOLESKY = 600  # free variables; conjugate gradients are faster beyond
+CG_COST = 5  # Cholesky takes free^3 and they take size^2, so they tie at this times size^(2/3)
 CG_STEPS = 25
-CG_REDUCTION = 5e-3  # of the largest residual; rougher solves upset the next guess
-RANK_STRIDE, MAX_RANK = 40, 120
+CG_GOAL = 4  # they stop at the tolerance over this,
+CG_REDUCTION = 5e-3  # or at this share of the largest residual; rougher solves upset the next guess
+RANK_STRIDE, MAX_RANK = 40, 120  # the preconditioner takes every 40th row, or fewer to stay near this rank
+MIN_EIGENVALUE, MIN_DIAGONAL = 1e-5, 1e-4  # its floors, as shares of the largest eigenvalue
+
+
+class _LowRank(NamedTuple):
+    """The kernel is about factor' factor + diag(diagonal)."""
+
+    factor: Array
+    diagonal: Array
 
 
 def submatrix(matrix: Array, rows: Array, out: Array) -> Array:
-    for span in spans(len(rows), 64):  # strips stay in the CPU's cache between the two steps
+    for span in spans(len(rows), STRIP_ROWS):  # strips stay in the CPU's cache between the two steps
         out[span] = matrix[rows[span]].take(rows, axis=1, mode="clip")
     return out
 
@@ -43,46 +62,53 @@ def _by_cholesky(kernel: Array, inner: Array, ridge: float, pull: Array, total: 
     (posv,) = get_lapack_funcs(["posv"], [system])
     sides = np.array([pull, np.ones(len(pull))], system.dtype)
     _, solved, failed = posv(system.T, sides.T, lower=True, overwrite_a=True, overwrite_b=True)
+    if failed:
+        return None
     towards, spread = solved.T.astype(np.float64)
-    return None if failed else towards - spread * (towards.sum() - total) / spread.sum()
+    return np.asarray(towards - spread * (towards.sum() - total) / spread.sum())
 
 
-def _low_rank(kernel: Array) -> tuple[Array, Array]:
-    """F and d such that the kernel is about F'F + diag(d), from an even sample of its rows (Nystrom's method)."""
+def _low_rank(kernel: Array) -> _LowRank:
+    """From an even sample of the kernel's rows (Nystrom's method)."""
     sample = slice(None, None, max(RANK_STRIDE, len(kernel) // MAX_RANK))
     values, vectors = np.linalg.eigh(kernel[sample, sample])
-    factor = (vectors / np.sqrt(np.maximum(values, values[-1] * 1e-5))).T @ np.ascontiguousarray(kernel[sample])
+    largest = values[-1]
+    whitening = vectors / np.sqrt(np.maximum(values, largest * MIN_EIGENVALUE))
+    factor = whitening.T @ np.ascontiguousarray(kernel[sample])
     rest = kernel.diagonal() - np.einsum("ij,ij->j", factor, factor)
-    return factor, np.maximum(rest, max(rest.mean() / 2, values[-1] * 1e-4))
+    return _LowRank(factor, np.maximum(rest, max(rest.mean() / 2, largest * MIN_DIAGONAL)))
 
 
 def _by_conjugate_gradients(
-    kernel: Array, likeness: tuple[Array, Array], free: Array, ridge: float, pull: Array, total: float, tolerance: float
+    kernel: Array, likeness: _LowRank, free: Array, ridge: float, pull: Array, total: float, tolerance: float
 ) -> Array:
     """Works on the whole kernel with the other variables masked, which costs less than gathering the free ones."""
-    factor, mask = likeness[0], free.astype(kernel.dtype)
-    diagonal = mask / (likeness[1] + ridge)
+    factor, mask = likeness.factor, free.astype(kernel.dtype)
+    diagonal = mask / (likeness.diagonal + ridge)
     scaled = factor[:, free] * np.sqrt(diagonal[free])
     core = np.linalg.inv(scaled @ scaled.T + np.eye(len(factor), dtype=kernel.dtype))
 
     def eased(vector: Array) -> Array:
+        """The inverse of `likeness` times a vector, by Woodbury's identity."""
         return np.asarray(diagonal * (vector - core @ (factor @ (diagonal * vector)) @ factor))
 
     spread = eased(mask)
     spread /= spread.sum()
-    change, direction, size = spread * total, np.zeros_like(mask), np.inf
+    change = spread * total
+    direction, size = np.zeros_like(mask), np.inf
     rest = (pull.astype(kernel.dtype) - kernel @ change - ridge * change) * mask
     for count in range(CG_STEPS):
         rest -= spread @ rest * mask  # which keeps every direction's sum at zero
-        if not count:
-            enough = max(tolerance / 4, float(np.abs(rest).max()) * CG_REDUCTION)
+        if count == 0:
+            enough = max(tolerance / CG_GOAL, float(np.abs(rest).max()) * CG_REDUCTION)
         if np.abs(rest).max() <= enough:
             break
         towards = eased(rest)
         previous, size = size, rest @ towards
         direction = towards + size / previous * direction
         image = (kernel @ direction + ridge * direction) * mask
-        if (curvature := direction @ image) <= 0 or size <= 0:
+        curvature = direction @ image
+        if curvature <= 0 or size <= 0:
             break
         change += size / curvature * direction
         rest -= size / curvature * image
@@ -92,49 +118,72 @@ def _by_conjugate_gradients(
 
 def _product(kernel: Array, values: Array) -> Array:
     rows = np.flatnonzero(values)
-    few = len(rows) < len(values) // 5
-    return np.asarray(values[rows].astype(kernel.dtype) @ kernel[rows] if few else values.astype(kernel.dtype) @ kernel)
+    if len(rows) < len(values) // SPARSE:
+        return np.asarray(values[rows].astype(kernel.dtype) @ kernel[rows])
+    return np.asarray(values.astype(kernel.dtype) @ kernel)
+
+
+def _suits_cholesky(free: int, size: int) -> bool:
+    return bool(free <= max(LARGEST_CHOLESKY, CG_COST * size ** (2 / 3)))
+
+
+def _error(step: Array, pull: Array, low: Array, high: Array, inner: Array, scale: float) -> float:
+    """The strongest pull on a variable that could follow it, or the furthest that a free one is out of bounds."""
+    upwards = pull.max(where=step < high, initial=0)
+    downwards = -pull.min(where=step > low, initial=0)
+    excess = np.maximum(step - high, low - step)[inner] * np.maximum(scale, 1 / (high - low)[inner])
+    return float(max(upwards, downwards, excess.max()))
+
+
+def _feasible(step: Array, low: Array, high: Array, inner: Array) -> Array:
+    """Within the bounds and summing to zero, by moving only the free variables if that is enough."""
+    step[inner] -= _balanced(step[inner], low[inner], high[inner], step[inner].sum() - step.sum())
+    step = np.clip(step, low, high)
+    if abs(step.sum()) > DRIFT * (1 + np.abs(step).sum()):
+        step = np.clip(step - _balanced(step, low, high, 0), low, high)
+    return step
 
 
 def solve(
     kernel: Array, residual: Array, low: Array, high: Array, damping: float, tolerance: float
 ) -> tuple[Array, bool]:
     """A feasible step, and whether it is within about `tolerance` of the optimum. `damping` is relative."""
-    scale = max(1 - float(kernel[0].mean()), 1e-7)
-    damping, stiffness = damping * scale, (STIFFNESS + damping) * scale
-    step, pull, free = np.zeros(len(residual)), residual.copy(), np.zeros(len(residual), bool)
-    error, likeness = np.inf, None
-    change: Array | None
-    for _ in range(ITERATIONS):
+    scale = max(1 - float(kernel[0].mean()), MIN_SCALE)
+    drag, stiffness = damping * scale, (STIFFNESS + damping) * scale
+    step, pull = np.zeros(len(residual)), residual.copy()
+    likeness = None
+    for iteration in range(ITERATIONS):
         trial = step + pull / stiffness
-        if not free.any() or not (free := (low < trial) & (trial < high)).any():
+        free = (low < trial) & (trial < high)
+        if iteration == 0 or not free.any():  # only free variables tell the bias, so here it must be sought
             shift = _balanced(trial, low, high, 0)
             trial, pull = trial - shift, pull - shift * stiffness
             free = (low < trial) & (trial < high)
             free[np.abs(pull).argmin()] = True
         inner = np.flatnonzero(free)
+
+        # The others go to their bounds.
         jump = np.where(free, 0, np.clip(trial, low, high) - step)
         step += jump
-        pull -= _product(kernel, jump) + damping * jump
+        pull -= _product(kernel, jump) + drag * jump
+
         # A brake that fades with the pull keeps each step within about the size of the box.
-        ridge = damping + min(BRAKE * float(pull[inner].std() / (high - low)[inner].mean()), scale)
+        ridge = drag + min(BRAKE * float(pull[inner].std() / (high - low)[inner].mean()), scale)
         total = -float(step.sum())
-        if len(inner) > max(LARGEST_CHOLESKY, 5 * len(kernel) ** (2 / 3)):
+        if _suits_cholesky(len(inner), len(kernel)):
+            change = _by_cholesky(kernel, inner, ridge, pull[inner], total)
+        else:
             likeness = likeness or _low_rank(kernel)
             change = _by_conjugate_gradients(kernel, likeness, free, ridge, pull, total, tolerance)
-        elif (change := _by_cholesky(kernel, inner, ridge, pull[inner], total)) is None:
+        if change is None:
             return np.zeros(len(step)), False
         jump[:] = 0
         jump[inner] = change
         step += jump
-        pull -= _product(kernel, jump) + damping * jump
+        pull -= _product(kernel, jump) + drag * jump
         pull -= pull[inner].mean()
-        excess = np.maximum(step - high, low - step)[inner] * np.maximum(scale, 1 / (high - low)[inner])
-        error = max(pull.max(where=step < high, initial=0), -pull.min(where=step > low, initial=0), excess.max())
-        if error < tolerance / 3:
+
+        error = _error(step, pull, low, high, inner, scale)
+        if error < tolerance / GOAL:
             break
-    step[inner] -= _balanced(step[inner], low[inner], high[inner], step[inner].sum() - step.sum())
-    step = np.clip(step, low, high)
-    if abs(step.sum()) > 1e-9 * (1 + np.abs(step).sum()):
-        step = np.clip(step - _balanced(step, low, high, 0), low, high)
-    return step, error < max(tolerance, 0.05)
+    return _feasible(step, low, high, inner), error < max(tolerance, SETTLED)

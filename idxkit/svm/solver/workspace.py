@@ -11,9 +11,13 @@ from idxkit.base.arrays import Array
 from idxkit.base.parallel import spans
 from idxkit.svm.kernel import Kernel
 
-MAX_WORKING = 4500
+MIN_WORKING, MAX_WORKING = 64, 4500  # rows that Newton's method takes at once
+MIN_ROWS, MAX_ROWS = 500, 30_000  # of a pair that is solved in one piece
+SQUARE_PARTS, ROWS_PARTS = 5, 6  # each working kernel may take a fifth of the budget, and a pair's rows a sixth
+EXTREMES = 2  # the rows that make the gap join even a full working set
 BLOCK_COLUMNS = 512
 STRIP_VALUES = 1 << 18
+SPARSE = 32  # with at most one weight in this many moved, their columns are gathered first
 
 
 class Workspace:
@@ -21,12 +25,12 @@ class Workspace:
 
     def __init__(self, kernel: Kernel, budget: int, threads: int, stop: threading.Event) -> None:
         self.kernel, self.threads, self.stop = kernel, threads, stop
-        itemsize, row_bytes = np.dtype(kernel.dtype).itemsize, kernel.width * kernel.storage.itemsize
-        self.max_working = max(64, min(MAX_WORKING, math.isqrt(budget // itemsize // 5)))
-        self.max_rows = max(500, min(budget // 6 // row_bytes, 30_000))  # of a pair that is solved in one piece
-        self.squares = [np.empty((self.max_working + 2) ** 2, kernel.dtype) for _ in range(2)]
+        itemsize = np.dtype(kernel.dtype).itemsize
+        self.max_working = max(MIN_WORKING, min(MAX_WORKING, math.isqrt(budget // itemsize // SQUARE_PARTS)))
+        self.max_rows = max(MIN_ROWS, min(MAX_ROWS, budget // ROWS_PARTS // kernel.row_bytes))
+        self.squares = [np.empty((self.max_working + EXTREMES) ** 2, kernel.dtype) for _ in range(2)]
         self.rows = np.empty((self.max_rows, kernel.width), kernel.storage)
-        rest = budget - 2 * self.squares[0].nbytes - self.rows.nbytes - self.max_working * row_bytes
+        rest = budget - 2 * self.squares[0].nbytes - self.rows.nbytes - self.max_working * kernel.row_bytes
         self.cache = np.empty(max(rest // itemsize, 0), kernel.dtype)
         self.strip = np.empty(STRIP_VALUES * threads, kernel.dtype)
         self.kernel_values = 0  # computed so far
@@ -58,19 +62,35 @@ class KernelCache:
         self.known = np.zeros(len(embedded), bool)
         self.used = 0
 
-    def product(self, change: Array, likely_final: Array) -> Array:
-        """K @ change. Rows whose weights are `likely_final` are grouped, and come last when room is short."""
+    def _known_product(self, change: Array) -> Array:
         total = np.zeros(len(self.embedded))
         for rows, values in self.blocks:
-            if len(moved := np.flatnonzero(weights := change[rows].astype(values.dtype))):
-                total += values @ weights if len(moved) > len(rows) // 32 else values[:, moved] @ weights[moved]
+            weights = change[rows].astype(values.dtype)
+            moved = np.flatnonzero(weights)
+            if len(moved) > len(rows) // SPARSE:
+                total += values @ weights
+            elif len(moved):
+                total += values[:, moved] @ weights[moved]
+        return total
+
+    def _reserve(self, rows: Array) -> Array | None:
+        """Where to keep these rows' kernel values, if there is room."""
+        end = self.used + len(self.embedded) * len(rows)
+        if end > len(self.space.cache):
+            return None
+        values = self.space.cache[self.used : end].reshape(-1, len(rows))
+        self.blocks.append((rows, values))
+        self.known[rows] = True
+        self.used = end
+        return values
+
+    def product(self, change: Array, likely_final: Array) -> Array:
+        """K @ change. Rows whose weights are `likely_final` are grouped, and come last when room is short."""
+        total = self._known_product(change)
         new = np.flatnonzero((change != 0) & ~self.known)
+        if not len(new):
+            return total
         new = new[np.argsort(likely_final[new], kind="stable")]
-        for rows in np.array_split(new, -(-len(new) // BLOCK_COLUMNS)) if len(new) else ():
-            keep, size = None, len(self.embedded) * len(rows)
-            if self.used + size <= len(self.space.cache):
-                keep = self.space.cache[self.used : self.used + size].reshape(-1, len(rows))
-                self.blocks.append((rows, keep))
-                self.known[rows], self.used = True, self.used + size
-            total += self.space.product(self.embedded, self.embedded[rows], change[rows], keep)
+        for rows in np.array_split(new, math.ceil(len(new) / BLOCK_COLUMNS)):
+            total += self.space.product(self.embedded, self.embedded[rows], change[rows], keep=self._reserve(rows))
         return total
