@@ -1,5 +1,6 @@
 """The RBF kernel on 8-bit pixels by integer multiplies: exact, and with VNNI several times faster than floats."""
 
+import math
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,12 +10,19 @@ import numpy as np
 
 from idxkit.base.arrays import Array
 from idxkit.base.parallel import ordered_map, spans
-from idxkit.svm.kernel import BLOCK_VALUES, Kernel, exponential
+from idxkit.svm.kernel import BLOCK_VALUES, Kernel, even_sample, exponential
 
 GRAPH = Path(__file__).with_name("byte_kernel.onnx")  # made by tools/make_kernel_graph.py
 STEPS = (1, 1 / 256, 1 / 255)  # the usual sizes of one grey level
 REACH = 1500  # gamma times the largest squared distance, up to which float32 adds the lengths accurately
 WORTHWHILE = 1 << 30  # multiplications that repay loading onnxruntime
+MIN_FEATURES = 32
+MAX_FEATURES = 60_000  # a row's sum of products, of up to 255 * 128 each, must fit int32
+OFF_LEVEL = 2e-5  # how far a value may be from a whole level: just over one float32 step at 255
+TRIAL_ROWS = 16  # are tried with each step before all the rows are
+TERM_BYTES = 4  # a float32
+TRANSPOSE_ROWS = 64
+MIN_TILE_ROWS = 256
 
 
 class Levels(NamedTuple):
@@ -47,35 +55,46 @@ def is_exact_here() -> bool:
     return bool((product == 255 * -128 * 64).all())
 
 
+def _round_into(out: Array, x: Array, step: float) -> bool:
+    """Fills `out` with `x / step` as uint8, and tells whether that lost nothing."""
+    levels = x * np.float32(round(1 / step))
+    with np.errstate(invalid="ignore"):
+        np.add(levels, np.float32(0.5), out=out, casting="unsafe")
+    levels -= out
+    return bool(np.abs(levels, out=levels).max() < OFF_LEVEL)
+
+
+def _in_steps_of(step: float, x: Array) -> Levels | None:
+    trial = even_sample(x, TRIAL_ROWS)
+    if not _round_into(np.empty(trial.shape, np.uint8), trial, step):
+        return None
+    values = np.empty(x.shape, np.uint8)
+    blocks = spans(len(x), BLOCK_VALUES // 2 // x.shape[1])
+    if all(ordered_map(lambda span: _round_into(values[span], x[span], step), blocks)):
+        return Levels(values, step)
+    return None
+
+
 def as_bytes(x: Array, steps: tuple[float, ...] = STEPS) -> Levels | None:
     """`x` as uint8 and the size of its step, if it is uint8 times one of `steps`."""
     if x.dtype == np.uint8 and 1 in steps:
         return Levels(x, 1)
-
-    def converted(block: Array, step: float, out: Array) -> bool:
-        levels = block * np.float32(round(1 / step))
-        with np.errstate(invalid="ignore"):
-            np.add(levels, np.float32(0.5), out=out, casting="unsafe")
-        levels -= out
-        return bool(np.abs(levels, out=levels).max() < 2e-5)
-
-    sample = x[:: max(1, len(x) // 16)]
     for step in steps:
-        if converted(sample, step, np.empty(sample.shape, np.uint8)):
-            whole = np.empty(x.shape, np.uint8)
-            blocks = spans(len(x), BLOCK_VALUES // 2 // x.shape[1])
-            if all(ordered_map(lambda span: converted(x[span], step, whole[span]), blocks)):  # noqa: B023
-                return Levels(whole, step)
+        if levels := _in_steps_of(step, x):
+            return levels
     return None
 
 
 def suits(gamma: float, features: int, multiplications: int) -> bool:
-    return (
-        multiplications > WORTHWHILE
-        and 32 <= features < 60_000
-        and gamma * 255**2 * features < REACH
-        and is_exact_here()
-    )
+    pays = multiplications > WORTHWHILE and features >= MIN_FEATURES
+    is_accurate = features < MAX_FEATURES and gamma * 255**2 * features < REACH
+    return pays and is_accurate and is_exact_here()
+
+
+def _terms(embedded: Array) -> tuple[Array, Array]:
+    """Views of what each embedded row adds as a row, and as a column."""
+    terms = embedded[:, -2 * TERM_BYTES :].view(np.float32)
+    return terms[:, 0], terms[:, 1]
 
 
 class ByteKernel(Kernel):
@@ -86,32 +105,36 @@ class ByteKernel(Kernel):
 
     def __init__(self, gamma: float, used: Array) -> None:
         super().__init__(gamma, np.zeros(len(used)), np.float32, used)
-        self.width, self.storage = (self.features + 3) // 4 * 4 + 8, np.dtype(np.uint8)
+        aligned = math.ceil(self.features / TERM_BYTES) * TERM_BYTES
+        self.width, self.storage = aligned + 2 * TERM_BYTES, np.dtype(np.uint8)
 
     def _embed_block(self, x: Array, out: Array) -> None:
         out[:, : self.features] = x if self.used is None else x.take(self.used, axis=1, mode="clip")
         wide = x.astype(np.uint16)
         sums = out[:, : self.features].sum(axis=1, dtype=np.uint32)
         half_squares = np.multiply(wide, wide, out=wide).sum(axis=1, dtype=np.uint32) / 2
-        terms = out[:, -8:].view(np.float32)
-        terms[:, 0], terms[:, 1] = self.scale * (128.0 * sums - half_squares), self.scale * -half_squares
+        row_terms, column_terms = _terms(out)
+        row_terms[:] = self.scale * (128.0 * sums - half_squares)
+        column_terms[:] = self.scale * -half_squares
 
     def columns(self, embedded: Array) -> Any:
         signed = np.empty((self.width, len(embedded)), np.uint8)
-        for span in spans(len(embedded), 64):
+        for span in spans(len(embedded), TRANSPOSE_ROWS):
             signed[:, span] = embedded[span].T
         signed ^= 128
         signed[self.features :] = 0
-        return signed.view(np.int8), embedded[:, -4:].view(np.float32)[:, 0].copy()
+        _, column_terms = _terms(embedded)
+        return signed.view(np.int8), column_terms.copy()
 
     def block(self, embedded: Array, columns: Any, out: Array, threads: int = 1) -> Array:
         signed, column_terms = columns
-        terms = embedded[:, -8:].view(np.float32)
-        lowest = float(terms[:, 1].min(initial=0) + column_terms.min(initial=0))
+        row_terms, own_column_terms = _terms(embedded)
+        lowest = float(own_column_terms.min(initial=0) + column_terms.min(initial=0))
 
         def tile(span: slice) -> None:
             product = _multiply(embedded[span], signed, self.scale, column_terms)
-            exponential(np.add(product, terms[span, :1], out=out[span]), lowest)
+            exponential(np.add(product, row_terms[span, None], out=out[span]), lowest)
 
-        list(ordered_map(tile, spans(len(embedded), max(BLOCK_VALUES // len(column_terms), 256)), threads))
+        tile_rows = max(BLOCK_VALUES // len(column_terms), MIN_TILE_ROWS)
+        list(ordered_map(tile, spans(len(embedded), tile_rows), threads))
         return out

@@ -11,13 +11,16 @@ import numpy as np
 from idxkit.base.arrays import Array
 from idxkit.base.parallel import cores, ordered_map, spans
 from idxkit.svm import byte_kernel
-from idxkit.svm.kernel import Kernel, fits_float32
+from idxkit.svm.kernel import Kernel, even_sample, fits_float32
 
 BLOCK_ROWS = 512
 BLOCK_VECTORS = 512
 PARALLEL_WORK = 1 << 28  # multiplications
+THREAD_ROWS = 32  # the fewest that are worth a thread
+BLOCK_MARGINS = 2_000_000  # a row has one for every two classes, so many classes make for shorter blocks
 SMALL_MACHINE = 1 << 16  # values in its vectors; float64 costs nothing that matters below this
 FLOAT32_WEIGHT = 200  # larger weights are summed in float64
+WINNERS_LEAD = 1e-3  # the score that is added to put the class with the most votes on top
 
 
 @cache
@@ -36,6 +39,12 @@ def blas_threads(count: int) -> AbstractContextManager[Any]:
 def class_pairs(classes: int) -> tuple[Array, Array]:
     first, second = np.triu_indices(classes, 1)
     return first, second
+
+
+def _equal_spans(count: int, most: int, multiple: int = 1) -> Iterator[slice]:
+    """Spans of about equal length, none over `most`, whose number is about a multiple of `multiple`."""
+    parts = multiple * max(1, math.ceil(count / multiple / most))
+    return spans(count, math.ceil(count / parts))
 
 
 class Solution(NamedTuple):
@@ -65,28 +74,43 @@ class Machine:
     @cached_property
     def _blocks(self) -> list[tuple[int, slice]]:
         """Runs of one class's vectors, of about equal length."""
-        blocks = []
-        for label, (stop, count) in enumerate(zip(np.cumsum(self.counts).tolist(), self.counts.tolist(), strict=True)):
-            for span in spans(count, math.ceil(count / max(1, math.ceil(count / BLOCK_VECTORS)))):
-                blocks.append((label, slice(stop - count + span.start, stop - count + span.stop)))
+        blocks, start = [], 0
+        for label, count in enumerate(self.counts.tolist()):
+            for span in _equal_spans(count, BLOCK_VECTORS):
+                blocks.append((label, slice(start + span.start, start + span.stop)))
+            start += count
         return blocks
 
+    @cached_property
+    def _has_small_weights(self) -> bool:
+        return bool(np.abs(self.weights).max(initial=0) < FLOAT32_WEIGHT)
+
+    @property
+    def _is_large(self) -> bool:
+        return self.vectors.size > SMALL_MACHINE
+
     def _float_kernel(self) -> Kernel:
-        sample = self.vectors[:: max(1, len(self.vectors) // 200)]
+        sample = even_sample(self.vectors)
         centre = sample.sum(axis=0, dtype=np.float64) / max(len(sample), 1)
-        narrow = fits_float32(sample, self.gamma, centre) and np.abs(self.weights).max(initial=0) < FLOAT32_WEIGHT
-        return Kernel(self.gamma, centre, np.float32 if narrow and self.vectors.size > SMALL_MACHINE else np.float64)
+        if self._is_large and self._has_small_weights and fits_float32(sample, self.gamma, centre):
+            return Kernel(self.gamma, centre, np.float32)
+        return Kernel(self.gamma, centre, np.float64)
 
     def _prepare(self, in_bytes: bool) -> tuple[Kernel, list[Any]]:
+        """A kernel, and each of `_blocks` as its columns."""
         if in_bytes not in self._prepared:
-            kernel = (
-                byte_kernel.ByteKernel(self.gamma, self.vectors.max(axis=0) > 0) if in_bytes else self._float_kernel()
-            )
-            columns = ordered_map(lambda block: kernel.columns(kernel.embed(self.vectors[block[1]])), self._blocks)
+            kernel: Kernel
+            if in_bytes:
+                kernel = byte_kernel.ByteKernel(self.gamma, used=self.vectors.max(axis=0) > 0)
+            else:
+                kernel = self._float_kernel()
+            parts = (self.vectors[span] for _, span in self._blocks)
+            columns = ordered_map(lambda vectors: kernel.columns(kernel.embed(vectors)), parts)
             self._prepared[in_bytes] = kernel, list(columns)
         return self._prepared[in_bytes]
 
     def _decide(self, count: int, kernel_values: Iterator[Array]) -> Array:
+        """The decisions for `count` rows, from their kernel values against each of `_blocks`."""
         classes = len(self.counts)
         sums = np.zeros((classes, count, classes - 1))
         for (label, span), values in zip(self._blocks, kernel_values, strict=True):
@@ -101,31 +125,51 @@ class Machine:
             difference = self.vectors[span] - row
             yield np.exp(-self.gamma * np.einsum("ij,ij->i", difference, difference).astype(np.float64))[None]
 
+    def _against_many(self, embedded: Array, kernel: Kernel, columns: list[Any]) -> Iterator[Array]:
+        """Each block of kernel values takes the place of the one before."""
+        count = len(embedded)
+        memory = np.empty(count * BLOCK_VECTORS, kernel.dtype)
+        for (_, span), block_columns in zip(self._blocks, columns, strict=True):
+            out = memory[: count * (span.stop - span.start)].reshape(count, -1)
+            yield kernel.block(embedded, block_columns, out)
+
+    def _for_byte_kernel(self, x: Array, ratio: float) -> Array | None:
+        """`x * ratio` as bytes, if it is bytes and the byte kernel suits the work."""
+        if self.vectors.dtype != np.uint8 or not self._has_small_weights:
+            return None
+        if not byte_kernel.suits(self.gamma, x.shape[1], len(x) * self.vectors.size):
+            return None
+        levels = byte_kernel.as_bytes(x, (1 / ratio,))
+        return levels.values if levels else None
+
+    def _threads(self, rows: int) -> int:
+        if rows * self.vectors.size > PARALLEL_WORK and rows >= THREAD_ROWS * cores():
+            return cores()
+        return 1
+
     def decision_blocks(self, x: Array, step: float = 1) -> Iterator[Array]:
         """Every pair's decision value for the inputs `x * step`, a block of rows at a time."""
         self._calls += 1
-        ratio, work = step / self.step, len(x) * self.vectors.size
-        if len(x) == self._calls == 1 and self.vectors.size > SMALL_MACHINE:
-            yield self._decide(1, self._against_one(x[0] * float(ratio)))
+        ratio = float(step / self.step)
+        if len(x) == 1 and self._calls == 1 and self._is_large:
+            yield self._decide(1, self._against_one(x[0] * ratio))
             return
-        in_bytes = False
-        small_weights = np.abs(self.weights).max(initial=0) < FLOAT32_WEIGHT
-        if self.vectors.dtype == np.uint8 and small_weights and byte_kernel.suits(self.gamma, x.shape[1], work):
-            levels = byte_kernel.as_bytes(x, (1 / ratio,))
-            x, ratio, in_bytes = (levels[0], 1, True) if levels else (x, ratio, False)
-        kernel, columns = self._prepare(in_bytes)
+        as_bytes = self._for_byte_kernel(x, ratio)
+        kernel, columns = self._prepare(in_bytes=as_bytes is not None)
+
+        def in_own_units(span: slice) -> Array:
+            if as_bytes is not None:
+                return as_bytes[span]
+            return x[span] if ratio == 1 else x[span] * ratio
 
         def decide(span: slice) -> Array:
-            rows = kernel.embed(x[span] if ratio == 1 else x[span] * float(ratio))
-            memory = np.empty(len(rows) * BLOCK_VECTORS, kernel.dtype)
-            outs = (memory[: len(rows) * (part.stop - part.start)].reshape(len(rows), -1) for _, part in self._blocks)
-            return self._decide(len(rows), (kernel.block(rows, *pair) for pair in zip(columns, outs, strict=True)))
+            embedded = kernel.embed(in_own_units(span))
+            return self._decide(len(embedded), self._against_many(embedded, kernel, columns))
 
-        threads = cores() if work > PARALLEL_WORK and len(x) >= 32 * cores() else 1
-        most = max(1, min(BLOCK_ROWS, 2_000_000 // len(self.counts) ** 2))
-        size = math.ceil(len(x) / (threads * math.ceil(len(x) / threads / most)))
+        threads = self._threads(len(x))
+        most_rows = max(1, min(BLOCK_ROWS, BLOCK_MARGINS // len(self.counts) ** 2))
         with blas_threads(1) if threads > 1 else nullcontext():
-            yield from ordered_map(decide, spans(len(x), size), threads)
+            yield from ordered_map(decide, _equal_spans(len(x), most_rows, threads), threads)
 
     def tally(self, decisions: Array) -> tuple[Array, Array]:
         """Each class's votes, and its margin against each class (infinite against itself)."""
@@ -134,7 +178,8 @@ class Machine:
         margins = np.full((len(decisions), classes, classes), np.inf)
         margins[:, first, second], margins[:, second, first] = decisions, -decisions
         ties = np.tri(classes, k=-1, dtype=bool) & (margins == 0)  # libsvm gives them to the later class
-        return ((margins > 0) | ties).sum(axis=2) - 1, margins
+        votes = ((margins > 0) | ties).sum(axis=2) - 1  # less the one against itself
+        return votes, margins
 
     def classify(self, x: Array, step: float = 1) -> tuple[Array, Array]:
         """The class with the most votes, and each class's worst margin, where the winner's is the best."""
@@ -143,7 +188,7 @@ class Machine:
             votes, margins = self.tally(decisions)
             winner, score = votes.argmax(axis=1), margins.min(axis=2)
             rows = np.flatnonzero(score.argmax(axis=1) != winner)  # where classes beat one another in a circle
-            score[rows, winner[rows]] = score[rows].max(axis=1) + 1e-3
+            score[rows, winner[rows]] = score[rows].max(axis=1) + WINNERS_LEAD
             winners.append(winner)
             scores.append(score)
         return np.concatenate(winners), np.concatenate(scores)
