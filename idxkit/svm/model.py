@@ -23,16 +23,49 @@ RBF_VERSION = 1
 # Adds "kernel". Only a model with another kernel has it, so that a reader of version 1 never takes one for RBF.
 KERNEL_VERSION = 2
 
+MIN_FACTOR, MAX_FACTOR = 1e-100, 1e100  # a file whose gamma, step or sharpness is past these is damaged
+
 
 def machine_input(images: Array, features: StrokeFeatures | None) -> tuple[Array, float]:
     """Rows for the machine, and the size of their step, so that no float copy of bytes is made."""
     rows = features(images) if features else images.reshape(len(images), -1)
-    return rows, 1 / UNIT if rows.dtype == np.uint8 else 1
+    step = 1 / UNIT if rows.dtype == np.uint8 else 1
+    return rows, step
 
 
 def softmax(scores: Array) -> Array:
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def _has_sound_counts(machine: Machine, classes: int) -> bool:
+    counts, total = machine.counts, len(machine.vectors)
+    if counts.dtype.kind not in "iu" or counts.shape != (classes,):
+        return False
+    return bool(total > 0 and counts.min() >= 0 and counts.max() <= total and counts.sum() == total)
+
+
+def _is_finite(array: Array, shape: tuple[int, ...]) -> bool:
+    return array.shape == shape and array.dtype.kind == "f" and bool(np.isfinite(array).all())
+
+
+def _check_parts(machine: Machine, info: ModelInfo, features: StrokeFeatures | None, sharpness: float | None) -> None:
+    """The parts may come from a damaged file, whose reader puts its name to these messages."""
+    classes, shape = len(info.classes), info.framing.shape
+    count, width = machine.vectors.shape
+    if features and not features.is_sound():
+        raise ValueError("its stroke features have impossible settings")
+    expected_width = features.width(shape) if features else math.prod(shape)
+    if width != expected_width or machine.vectors.dtype.kind not in "uf":
+        raise ValueError("its support vectors do not fit its images")
+    if not _has_sound_counts(machine, classes):
+        raise ValueError("its support vectors do not fit its classes")
+    if not _is_finite(machine.weights, (classes - 1, count)):
+        raise ValueError("its weights do not fit its support vectors")
+    if not _is_finite(machine.biases, (math.comb(classes, 2),)):
+        raise ValueError("its biases do not fit its classes")
+    if not all(MIN_FACTOR < factor < MAX_FACTOR for factor in (machine.gamma, machine.step, sharpness or 1)):
+        raise ValueError("its gamma, step or sharpness is out of range")
 
 
 def _saved_machine(state: dict[str, Any]) -> Machine:
@@ -44,35 +77,40 @@ def _saved_machine(state: dict[str, Any]) -> Machine:
 
 
 class SvmModel(Model):
-    """`sharpness` turns each class's worst margin into a logit; it is None if the model is not calibrated."""
+    """A fitted SVC for images, as `idxkit.svm.fit` and `idxkit.load_model` return it.
+
+    `predict`, `predict_proba` and `score` take one image or many, flat or not. Integers are raw pixels, and floats
+    are pixels already divided by 256.
+
+    Parameters
+    ----------
+    machine : Machine
+        The support vectors and their weights.
+    info : ModelInfo
+        The classes, and the shape and framing of the training images.
+    features : StrokeFeatures, optional
+        What the machine takes in place of pixels.
+    sharpness : float, optional
+        Turns each class's worst margin into a logit. Without it, the model has no probabilities.
+
+    Examples
+    --------
+    >>> model = idxkit.svm.fit(idxkit.load("train"))
+    >>> model.predict(idxkit.load("test").images[:3])
+    array([7, 2, 1])
+    """
 
     def __init__(
         self, machine: Machine, info: ModelInfo, features: StrokeFeatures | None = None, sharpness: float | None = None
     ) -> None:
+        _check_parts(machine, info, features, sharpness)
         self.machine, self.info, self.features, self.sharpness = machine, info, features, sharpness
-        classes, (count, width) = len(info.classes), machine.vectors.shape
-        numbers = [machine.gamma, machine.step, sharpness or 1]
-        sound = (
-            width == (features.width(self.shape) if features else math.prod(self.shape))
-            and (
-                not features
-                or (0 < features.grid <= 64 and 0 < features.blur < 10 and 0 <= features.deskew + features.shade < 1e3)
-            )
-            and machine.vectors.dtype.kind in "uf"
-            and machine.counts.dtype.kind in "iu"
-            and machine.counts.shape == (classes,)
-            and 0 <= machine.counts.min() <= machine.counts.max() <= machine.counts.sum() == count > 0
-            and machine.weights.shape == (classes - 1, count)
-            and machine.biases.shape == (classes * (classes - 1) // 2,)
-            and all(array.dtype.kind == "f" and np.isfinite(array).all() for array in (machine.weights, machine.biases))
-            and all(1e-100 < number < 1e100 for number in numbers)
-        )
-        if not sound:
-            raise ValueError("its parts do not fit together")
 
     def _classify(self, images: Array) -> tuple[Array, Array | None]:
         winners, scores = self.machine.classify(*machine_input(images, self.features))
-        return winners, softmax(scores * self.sharpness) if self.sharpness else None
+        if not self.sharpness:
+            return winners, None
+        return winners, softmax(scores * self.sharpness)
 
     def __getstate__(self) -> dict[str, Any]:
         machine = self.machine

@@ -1,5 +1,6 @@
 """Stroke-direction features: how much edge runs each way, near each point of a coarse grid."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +8,19 @@ import numpy as np
 from idxkit.base.arrays import Array
 from idxkit.base.parallel import ordered_map, spans
 
+DIRECTIONS = 8
+FAINTEST_WEIGHT = 1e-4  # the blur is cut off below this
+TINY = 1e-9  # keeps a blank image from dividing by zero
+TYPICAL_LEVEL = 30  # the root mean square of an image's features, which leaves its strongest room below 255
+BLOCK_PIXELS = 100_000
+MAX_GRID, MAX_BLUR, MAX_STRENGTH = 64, 10, 1000  # far past any preset's; a file that has more is damaged
+
 
 def _blur_onto_grid(length: int, cells: int, blur: float) -> Array:
     spacing = length / cells
     distance = np.arange(length) + 0.5 - (np.arange(cells)[:, None] + 0.5) * spacing
     weights = np.exp(-0.5 * (distance / (blur * spacing)) ** 2)
-    return np.where(weights > 1e-4, weights, 0).astype(np.float32)
+    return np.where(weights > FAINTEST_WEIGHT, weights, 0).astype(np.float32)
 
 
 def deskewed(images: Array, strength: float) -> Array:
@@ -20,9 +28,12 @@ def deskewed(images: Array, strength: float) -> Array:
     height, width, count = images.shape
     down, across = np.arange(height, dtype=np.float32), np.arange(width, dtype=np.float32)
     mass, moment = images.sum(axis=1), across @ images
-    offsets = down[:, None] - down @ mass / np.maximum(mass.sum(axis=0), 1e-9)
-    slant = (offsets * moment).sum(axis=0) / np.maximum((offsets * offsets * mass).sum(axis=0), 1e-9)
+    centre = down @ mass / np.maximum(mass.sum(axis=0), TINY)
+    offsets = down[:, None] - centre
+    slant = (offsets * moment).sum(axis=0) / np.maximum((offsets * offsets * mass).sum(axis=0), TINY)
     shifts = np.clip(strength * slant, -1, 1) * offsets
+
+    # Each line is read from a window at its whole shift, then blended with its neighbour for the fraction.
     whole = np.floor(shifts)
     padded = np.zeros((height, count, width + 2 * height + 2), np.float32)
     padded[:, :, height : height + width] = images.transpose(0, 2, 1)
@@ -32,15 +43,53 @@ def deskewed(images: Array, strength: float) -> Array:
     return np.asarray(lines[:, :-1] + (lines[:, 1:] - lines[:, :-1]) * (shifts - whole)[:, None])
 
 
+def _sobel(grey: Array) -> tuple[Array, Array]:
+    """The gradients of H x W x N images, across and down."""
+    height, width, count = grey.shape
+    padded = np.zeros((height + 2, width + 2, count), np.float32)
+    padded[1:-1, 1:-1] = grey
+    across, down = padded[:, 2:] - padded[:, :-2], padded[2:] - padded[:-2]
+    for _ in range(2):  # adding neighbours twice smooths by 1, 2, 1
+        across, down = across[1:] + across[:-1], down[:, 1:] + down[:, :-1]
+    return across, down
+
+
+def _direction_planes(across: Array, down: Array, pooled: Callable[[Array], Array]) -> list[Array]:
+    """Four diagonals, then four axes. Each gradient is split between the two that it lies between."""
+    zero = np.zeros_like(across)
+    right, left, lower, upper = (np.maximum(part, zero) for part in (across, -across, down, -down))
+    lower_right, upper_right = pooled(np.minimum(right, lower)), pooled(np.minimum(right, upper))
+    lower_left, upper_left = pooled(np.minimum(left, lower)), pooled(np.minimum(left, upper))
+    diagonals = [corner * np.float32(2**0.5) for corner in (lower_right, upper_right, lower_left, upper_left)]
+    axes = [
+        pooled(right) - lower_right - upper_right,
+        pooled(left) - lower_left - upper_left,
+        pooled(lower) - lower_right - lower_left,
+        pooled(upper) - upper_right - upper_left,
+    ]
+    return diagonals + axes
+
+
+def _root_shares(features: Array) -> Array:
+    """Square roots of each column's shares, which have one length; in 8 bits they go through the integer kernel."""
+    features *= TYPICAL_LEVEL**2 * len(features) / np.maximum(features.sum(axis=0), TINY)
+    return np.minimum(np.sqrt(features) + 0.5, 255).astype(np.uint8)
+
+
 class StrokeFeatures(NamedTuple):
     grid: int = 7  # cells along each side
     blur: float = 0.45  # in cells
     deskew: float = 0
     shade: float = 0  # the weight of plain brightness beside the eight directions
 
+    def is_sound(self) -> bool:
+        return 0 < self.grid <= MAX_GRID and 0 < self.blur < MAX_BLUR and 0 <= self.deskew + self.shade < MAX_STRENGTH
+
     def width(self, shape: tuple[int, ...]) -> int:
-        channels = shape[2] if len(shape) > 2 else 1
-        return min(self.grid, shape[0]) * min(self.grid, shape[1]) * (8 + channels * (self.shade > 0))
+        planes = DIRECTIONS
+        if self.shade > 0:
+            planes += shape[2] if len(shape) > 2 else 1
+        return min(self.grid, shape[0]) * min(self.grid, shape[1]) * planes
 
     def _block(self, images: Array) -> Array:
         # With the images along the last axis, every step is a long contiguous loop.
@@ -48,29 +97,16 @@ class StrokeFeatures(NamedTuple):
         channels = np.ascontiguousarray(images.reshape(count, height, width, -1).transpose(3, 1, 2, 0), np.float32)
         if self.deskew:
             channels = np.array([deskewed(channel, self.deskew) for channel in channels])
-        padded = np.zeros((height + 2, width + 2, count), np.float32)
-        padded[1:-1, 1:-1] = channels[0] if len(channels) == 1 else channels.mean(axis=0)
-        across, down = padded[:, 2:] - padded[:, :-2], padded[2:] - padded[:-2]
-        across, down = across[1:] + across[:-1], down[:, 1:] + down[:, :-1]
-        across, down = across[1:] + across[:-1], down[:, 1:] + down[:, :-1]  # Sobel
+        across, down = _sobel(channels[0] if len(channels) == 1 else channels.mean(axis=0))
         rows, columns = (_blur_onto_grid(side, min(self.grid, side), self.blur) for side in (height, width))
 
         def pooled(plane: Array) -> Array:
             return np.asarray(columns @ (rows @ plane.reshape(height, -1)).reshape(-1, width, count))
 
-        # Each gradient is split between the axis and the diagonal that it lies between.
-        zero = np.zeros_like(across)
-        right, left, lower, upper = (np.maximum(part, zero) for part in (across, -across, down, -down))
-        corners = [pooled(np.minimum(one, other)) for one in (right, left) for other in (lower, upper)]
-        planes = [corner * np.float32(2**0.5) for corner in corners]
-        for side, (first, second) in zip((right, left, lower, upper), ((0, 1), (2, 3), (0, 2), (1, 3)), strict=True):
-            planes.append(pooled(side) - corners[first] - corners[second])
+        planes = _direction_planes(across, down, pooled)
         if self.shade:
             planes += [pooled(channel) * np.float32(self.shade) for channel in channels]
-        features = np.maximum(np.array(planes).reshape(-1, count), 0)
-        # Square roots of shares have unit length; in 8 bits they go through the integer kernel.
-        features *= 30**2 * len(features) / np.maximum(features.sum(axis=0), 1e-9)
-        return np.minimum(np.sqrt(features) + 0.5, 255).astype(np.uint8).T
+        return _root_shares(np.maximum(np.array(planes).reshape(-1, count), 0)).T
 
     def __call__(self, images: Array) -> Array:
         """uint8 features of N x H x W (x C) images on any scale."""
@@ -79,5 +115,5 @@ class StrokeFeatures(NamedTuple):
         def fill(span: slice) -> None:
             features[span] = self._block(images[span])
 
-        list(ordered_map(fill, spans(len(images), 100_000 // images[0].size)))
+        list(ordered_map(fill, spans(len(images), BLOCK_PIXELS // images[0].size)))
         return features
