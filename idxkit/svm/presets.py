@@ -4,15 +4,7 @@ from typing import NamedTuple
 
 from idxkit.errors import UsageError
 from idxkit.svm.strokes import StrokeFeatures
-
-
-class Warp(NamedTuple):
-    down: float = 0  # pixels
-    right: float = 0
-    rotate: float = 0  # degrees
-    taller: float = 1
-    wider: float = 1
-    bulge: float = 0  # stretches the upper half at the cost of the lower
+from idxkit.svm.warps import Warp
 
 
 class Preset(NamedTuple):
@@ -31,13 +23,17 @@ _SMALL_CHANGES = (
 )
 # Chosen by cross-validation on the training rows of MNIST and of Fashion-MNIST.
 _BEST = {
-    "strokes": Preset(1, 2.2, StrokeFeatures(grid=7, blur=0.5, deskew=1), _SMALL_CHANGES, drawn=1000),
-    "other": Preset(5, 2, StrokeFeatures(grid=11, blur=0.65, shade=0.3)),
+    "strokes": Preset(
+        C=1, gamma_factor=2.2, features=StrokeFeatures(grid=7, blur=0.5, deskew=1), warps=_SMALL_CHANGES, drawn=1000
+    ),
+    "other": Preset(C=5, gamma_factor=2, features=StrokeFeatures(grid=11, blur=0.65, shade=0.3)),
 }
 
 
 def preset(name: str, kind: str) -> Preset:
     """The preset of this name, for images with this kind of framing."""
-    if name not in ("baseline", "best"):
-        raise UsageError(f"there is no preset {name!r}. Choose baseline or best.")
-    return _BEST.get(kind, _BEST["other"]) if name == "best" else Preset()
+    if name == "baseline":
+        return Preset()
+    if name == "best":
+        return _BEST.get(kind, _BEST["other"])
+    raise UsageError(f"there is no preset {name!r}. Choose baseline or best.")

@@ -1,5 +1,7 @@
 """Fitting an SVC to a dataset, with its probabilities calibrated on held-out rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from idxkit.base.arrays import Array
@@ -8,43 +10,25 @@ from idxkit.dataset import Dataset
 from idxkit.dataset.units import model_input
 from idxkit.errors import DataError
 from idxkit.models.model import ModelInfo
-from idxkit.selection import held_out
 from idxkit.svm import presets
+from idxkit.svm.calibration import calibration_rows, fit_sharpness
 from idxkit.svm.defaults import CACHE_MB
 from idxkit.svm.kernel import moments, scale_gamma
-from idxkit.svm.model import SvmModel, machine_input, softmax
+from idxkit.svm.model import SvmModel, machine_input
 from idxkit.svm.solver import Report, fit_machines
+from idxkit.svm.warps import warped
 
-CALIBRATION_ROWS = 2000
-FEWEST_CALIBRATION_ROWS = 10
+ROUGH_TOLERANCE = 0.1  # of the fit that only finds the support vectors
 VIRTUAL_ROWS = 80_000  # data with many support vectors gets fewer copies of each
+FEWEST_WARPS = 2
+SMALLEST_WARPED_SIDE = 16  # pixels
+ROWS_PER_DRAWN = 10  # a small dataset gets one drawn digit for this many of its rows
 
 
-def _sharpness(scores: Array, targets: Array) -> float:
-    """The factor whose softmax best explains the held-out rows. As in Platt's method, one is presumed wrong."""
-    doubt = 1 / (len(targets) + 2)
-    wanted = (1 - doubt) * scores[np.arange(len(targets)), targets].mean() + doubt * np.sort(scores)[:, -2].mean()
-    low, high = 1e-2, 1e3
-    for _ in range(25):  # the expected score rises with the factor, and the likelihood peaks where they meet
-        middle = (low * high) ** 0.5
-        expected = (softmax(scores * middle) * scores).sum(axis=1).mean()
-        low, high = (middle, high) if expected < wanted else (low, middle)
-    return float(low)
-
-
-def _warped(images: Array, warp: presets.Warp) -> Array:
-    """Every image through the same small change, with its edge pixels continued outside."""
-    count, height, width = images.shape[:3]
-    middle, angle = np.array([[height - 1], [width - 1]]) / 2, np.radians(warp.rotate)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / [warp.taller, warp.wider]
-    places = np.indices((height, width)).reshape(2, -1) - middle
-    places[0] += warp.bulge * (places[0] ** 2 / middle[0] - middle[0] / 4)
-    sources = np.clip(turn @ places + middle - [[warp.down], [warp.right]], 0, 2 * middle)
-    corner = np.minimum(sources.astype(int), [[height - 2], [width - 2]])
-    lower, further = (sources - corner).astype(np.float32)[..., None, None]
-    pixels, first = images.reshape(count, height * width, -1).transpose(1, 0, 2).copy(), corner[0] * width + corner[1]
-    top, bottom = (pixels[start] * (1 - further) + pixels[start + 1] * further for start in (first, first + width))
-    return np.asarray((top + (bottom - top) * lower).transpose(1, 0, 2).reshape(images.shape))
+class _Examples(NamedTuple):
+    rows: Array  # as the machine takes them
+    targets: Array
+    held: Array  # a mask of those that are held out for calibration
 
 
 def prepared(data: Dataset, name: str) -> tuple[Array, Array, ModelInfo, presets.Preset]:
@@ -62,6 +46,40 @@ def input_gamma(rows: Array, step: float) -> float:
     return scale_gamma(moments(rows).variance, rows.shape[1], step) / step**2
 
 
+def _warped_copies(images: Array, targets: Array, settings: presets.Preset) -> list[tuple[Array, Array]]:
+    """The machine's rows and their targets, for each warp."""
+    warps = settings.warps[: max(FEWEST_WARPS, VIRTUAL_ROWS // len(images))]
+    copies = ordered_map(lambda warp: warped(images, warp), warps)
+    return [(machine_input(copy, settings.features)[0], targets) for copy in copies]
+
+
+def _is_like_drawn_digits(images: Array, info: ModelInfo) -> bool:
+    return info.classes == tuple(range(10)) and images.dtype == np.uint8
+
+
+def _drawn_rows(given: int, info: ModelInfo, settings: presets.Preset) -> tuple[Array, Array]:
+    from idxkit.images.handwriting import drawn_digits
+
+    images, digits = drawn_digits(min(settings.drawn, given // ROWS_PER_DRAWN + 1), info.framing)
+    return machine_input(images, settings.features)[0], digits
+
+
+def _support_with(extra: list[tuple[Array, Array]], examples: _Examples, support: Array) -> _Examples:
+    """The support vectors and the held-out rows, followed by `extra` rows with their targets."""
+    kept = np.concatenate([support, np.flatnonzero(examples.held)])
+    rows = np.concatenate([examples.rows[kept], *(rows for rows, _ in extra)])
+    targets = np.concatenate([examples.targets[kept], *(targets for _, targets in extra)])
+    return _Examples(rows, targets, np.pad(examples.held[kept], (0, len(targets) - len(kept))))
+
+
+def _stages(cost: float, held: Array) -> list[Array]:
+    """Each row's C. The held-out rows join in a second stage, so the final model has learnt from every row."""
+    every_row = np.full(len(held), float(cost))
+    if not held.any():
+        return [every_row]
+    return [np.where(held, 0, every_row), every_row]
+
+
 def fit(
     data: Dataset,
     preset: str = "baseline",
@@ -73,36 +91,58 @@ def fit(
     cache_mb: float = CACHE_MB,
     report: Report | None = None,
 ) -> SvmModel:
-    """The baseline is scikit-learn's `SVC()` on pixels over 256. `C` and `gamma` override the preset's."""
+    """Fit an SVC with the RBF kernel to labelled images. The same data always gives the same model.
+
+    Parameters
+    ----------
+    data : Dataset
+        Images of at least two classes.
+    preset : str
+        "baseline" is scikit-learn's `SVC()` on pixels over 256. "best" learns from stroke directions,
+        and needs pictures rather than flat rows.
+    C : float, optional
+        The cost of a margin violation, in place of the preset's.
+    gamma : float, optional
+        In place of the preset's; for pixels, or the preset's features, over 256.
+    latin_digits : bool
+        The classes are the digits 0 to 9, so "best" may also learn from digits that it draws.
+    calibrate : bool
+        Fit probabilities too. With under about 50 rows there are none.
+    cache_mb : float
+        The memory that the solver may use beyond the data.
+    report : callable, optional
+        Called with the share of the pairs of classes that is solved. Small data is solved in one go, with no call.
+
+    Returns
+    -------
+    SvmModel
+
+    Examples
+    --------
+    >>> model = idxkit.svm.fit(idxkit.load("train"), "best", latin_digits=True)
+    >>> model.save("digits.pkl")
+    """
     images, targets, info, settings = prepared(data, preset)
     rows, step = machine_input(images, settings.features)
     cost = C or settings.C
     if gamma is None and settings.features:
         gamma = settings.gamma_factor * input_gamma(rows, step)
-    held = held_out(targets, min(0.2, CALIBRATION_ROWS / len(targets)))
-    held &= calibrate and held.sum() >= FEWEST_CALIBRATION_ROWS
+    held = calibration_rows(targets) if calibrate else np.zeros(len(targets), bool)
 
-    if settings.warps and min(info.framing.shape[:2]) >= 16:
+    if settings.warps and min(info.framing.shape[:2]) >= SMALLEST_WARPED_SIDE:
         # Virtual support vectors: a rough fit finds the rows that matter, and only those are copied.
-        (rough,) = fit_machines(rows, targets, [cost * ~held], gamma, step=step, tolerance=0.1, cache_mb=cache_mb)
-        warps = settings.warps[: max(2, VIRTUAL_ROWS // len(rough.support))]
-        vectors = images[rough.support]
-        copies = ordered_map(lambda warp: _warped(vectors, warp), warps)
-        extra = [(machine_input(copy, settings.features)[0], targets[rough.support]) for copy in copies]
-        if latin_digits and settings.drawn and info.classes == tuple(range(10)) and images.dtype == np.uint8:
-            from idxkit.images.handwriting import drawn_digits
+        first_stage = _stages(cost, held)[:1]
+        (rough,) = fit_machines(
+            rows, targets, first_stage, gamma, step=step, tolerance=ROUGH_TOLERANCE, cache_mb=cache_mb
+        )
+        extra = _warped_copies(images[rough.support], targets[rough.support], settings)
+        if latin_digits and settings.drawn and _is_like_drawn_digits(images, info):
+            extra.append(_drawn_rows(len(images), info, settings))
+        rows, targets, held = _support_with(extra, _Examples(rows, targets, held), rough.support)
 
-            drawn, digits = drawn_digits(min(settings.drawn, len(images) // 10 + 1), info.framing)
-            extra.append((machine_input(drawn, settings.features)[0], digits))
-        kept = np.concatenate([rough.support, np.flatnonzero(held)])
-        rows = np.concatenate([rows[kept], *(more for more, _ in extra)])
-        targets = np.concatenate([targets[kept], *(labels for _, labels in extra)])
-        held = np.pad(held[kept], (0, len(targets) - len(kept)))
-
-    # The held-out rows join in a second stage, so the final model has learnt from every row.
-    stages = [cost * ~held] * bool(held.any()) + [np.full(len(rows), cost)]
-    *earlier, final = fit_machines(
-        rows, targets, [costs.astype(float) for costs in stages], gamma, step=step, cache_mb=cache_mb, report=report
-    )
-    sharpness = _sharpness(earlier[0].machine.classify(rows[held], step)[1], targets[held]) if earlier else None
-    return SvmModel(final.machine, info, settings.features, sharpness)
+    fits = fit_machines(rows, targets, _stages(cost, held), gamma, step=step, cache_mb=cache_mb, report=report)
+    sharpness = None
+    if held.any():
+        _, scores = fits[0].machine.classify(rows[held], step)
+        sharpness = fit_sharpness(scores, targets[held])
+    return SvmModel(fits[-1].machine, info, settings.features, sharpness)
