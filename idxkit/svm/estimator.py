@@ -17,7 +17,7 @@ from idxkit.svm.solver import fit_machines
 from idxkit.svm.stock_options import UnsupportedOption, refusing_sample_weight, refusing_stock_options
 
 
-def positive(name: str, value: Any) -> float:
+def _positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise UsageError(f"{name} must be a positive number, not {value!r}.")
     return float(value)
@@ -26,8 +26,41 @@ def positive(name: str, value: Any) -> float:
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The model of `sklearn.svm.SVC` with the RBF kernel, on dense features, which it never scales.
 
-    `cache_size` is in MB, and bounds all the memory that fitting takes beyond the data.
-    The fit is always the same for the same data, so `random_state` changes nothing.
+    Any other option of stock SVC, and `sample_weight`, is refused by name.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a margin violation.
+    gamma : float, "scale" or "auto"
+        "scale" is 1 / (features * X.var()), and "auto" is 1 / features.
+    kernel : str
+        Only "rbf".
+    tol : float
+        The tolerance of libsvm's stopping criterion.
+    cache_size : float
+        In MB. It bounds all the memory that fitting takes beyond the data.
+    class_weight : dict or "balanced", optional
+        Multiplies C for each class.
+    decision_function_shape : "ovr" or "ovo"
+        A column of `decision_function` for each class, or for each pair of classes.
+    random_state : optional
+        Changes nothing: the same data always gives the same fit.
+
+    Attributes
+    ----------
+    classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, intercept_
+        As in scikit-learn.
+    gamma_ : float
+        The gamma that was used.
+    kernel_values_ : int
+        How many kernel values the fit computed. Pairs of classes that were handed to libsvm are not counted.
+
+    Examples
+    --------
+    >>> X, y = sklearn.datasets.load_digits(return_X_y=True)
+    >>> SVC(C=3).fit(X[10:], y[10:]).predict(X[:3])
+    array([0, 1, 2])
     """
 
     @refusing_stock_options
@@ -49,42 +82,50 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     set_params = refusing_stock_options(BaseEstimator.set_params)
 
-    @refusing_sample_weight
-    def fit(self, X: Any, y: Any) -> Self:
+    def _check_choices(self) -> None:
         if self.kernel != "rbf":
             raise UnsupportedOption.naming(f"kernel={self.kernel!r}")
-        if self.decision_function_shape not in ("ovr", "ovo"):
-            raise UsageError(
-                f'`decision_function_shape=` must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
-            )
-        cost, tolerance, cache = (positive(f"`{name}=`", getattr(self, name)) for name in ("C", "tol", "cache_size"))
+        shape = self.decision_function_shape
+        if shape not in ("ovr", "ovo"):
+            raise UsageError(f'`decision_function_shape=` must be "ovr" or "ovo", not {shape!r}.')
+
+    def _gamma_for(self, features: int) -> float | None:
+        if self.gamma == "scale":
+            return None  # the solver has the variance at hand
+        if self.gamma == "auto":
+            return 1 / features
+        return _positive("`gamma=`", self.gamma)
+
+    def _class_weights(self, y: Array) -> Array:
+        if self.class_weight is None:
+            return np.ones(len(self.classes_))
+        weights: Array = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        _positive("every class weight", weights.min())
+        return weights
+
+    @refusing_sample_weight
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to the rows of `X` and their labels `y`, and return the estimator."""
+        self._check_choices()
+        cost = _positive("`C=`", self.C)
+        tolerance = _positive("`tol=`", self.tol)
+        cache_mb = _positive("`cache_size=`", self.cache_size)
         x, y = validate_data(self, X, y)
         if y.dtype.kind not in "iu":
             check_classification_targets(y)
         self.classes_, targets = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError("fitting needs at least two classes, and y has 1 class.")
-        self.class_weight_ = np.ones(len(self.classes_))
-        if self.class_weight is not None:
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-            positive("every class weight", self.class_weight_.min())
-        gamma = (
-            None
-            if self.gamma == "scale"
-            else 1 / x.shape[1]
-            if self.gamma == "auto"
-            else positive("`gamma=`", self.gamma)
-        )
+        self.class_weight_ = self._class_weights(y)
         costs = cost * self.class_weight_[targets]
-        (fit,) = fit_machines(x, targets, [costs], gamma, tolerance=tolerance, cache_mb=cache)
+
+        (fit,) = fit_machines(x, targets, [costs], self._gamma_for(x.shape[1]), tolerance=tolerance, cache_mb=cache_mb)
         self._machine, self.support_, self.kernel_values_ = fit
         self.gamma_ = fit.machine.gamma / fit.machine.step**2
+        self.n_support_ = fit.machine.counts
         sign = -1 if len(self.classes_) == 2 else 1  # as in scikit-learn, a lone pair favours its second class
-        self.n_support_, self.dual_coef_, self.intercept_ = (
-            fit.machine.counts,
-            sign * fit.machine.weights,
-            sign * fit.machine.biases,
-        )
+        self.dual_coef_ = sign * fit.machine.weights
+        self.intercept_ = sign * fit.machine.biases
         return self
 
     @property
@@ -96,19 +137,22 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(validate_data(self, X, reset=False))
 
     def predict(self, X: Any) -> Array:
+        """The label with the most votes, for each row."""
         rows = self._rows(X)
-        return np.asarray(self.classes_[self._machine.classify(rows)[0]])
+        winners, _ = self._machine.classify(rows)
+        return np.asarray(self.classes_[winners])
+
+    def _shaped(self, decisions: Array) -> Array:
+        if len(self.classes_) == 2:
+            return -decisions[:, 0]
+        if self.decision_function_shape == "ovo":
+            return decisions
+        votes, margins = self._machine.tally(decisions)
+        sums = margins.sum(axis=2, where=np.isfinite(margins))
+        tie_breakers = sums / (3 * (np.abs(sums) + 1))  # within a third of a vote, so they never overturn one
+        return np.asarray(votes + tie_breakers)
 
     def decision_function(self, X: Any) -> Array:
         """As scikit-learn's: one column for each pair ("ovo"), or votes with margins to break ties ("ovr")."""
-        rows, blocks = self._rows(X), []
-        for decisions in self._machine.decision_blocks(rows):
-            if len(self.classes_) == 2:
-                blocks.append(-decisions[:, 0])
-            elif self.decision_function_shape == "ovo":
-                blocks.append(decisions)
-            else:
-                votes, margins = self._machine.tally(decisions)
-                sums = margins.sum(axis=2, where=np.isfinite(margins))
-                blocks.append(votes + sums / (3 * (np.abs(sums) + 1)))
-        return np.concatenate(blocks)
+        rows = self._rows(X)
+        return np.concatenate([self._shaped(decisions) for decisions in self._machine.decision_blocks(rows)])

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
+from idxkit.base.arrays import Array
 from idxkit.base.extras import require
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, IdxkitError
@@ -43,6 +44,22 @@ def _use_cluster(stack: ExitStack, address: str) -> None:
     stack.enter_context(joblib.parallel_config(backend="dask", n_jobs=-1))
 
 
+def _sample(images: Array, targets: Array, rows: int, name: str) -> tuple[Array, Array]:
+    """About `rows` rows at most, without the classes that are too rare to be in every fold."""
+    if len(images) > rows:
+        sample = held_out(targets, rows / len(images))
+        images, targets = images[sample], targets[sample]
+    usable = np.bincount(targets)[targets] >= FOLDS
+    if len(np.unique(targets[usable])) < 2:
+        raise DataError(f"{name}: a search needs {FOLDS} rows in each of two classes. Add rows, or fit without one.")
+    return images[usable], targets[usable]
+
+
+def _gammas_around_scale(x: Array, step: float) -> list[float]:
+    scale = input_gamma(x, step)
+    return [factor * scale for factor in GAMMA_FACTORS]
+
+
 def search(
     data: Dataset,
     preset: str = "baseline",
@@ -52,30 +69,45 @@ def search(
     rows: int = SEARCH_ROWS,
     scheduler: str | None = None,
 ) -> list[Trial]:
-    """Every pair of values with its accuracy, best first, on at most `rows` rows. A given C or gamma stays fixed."""
+    """Try values of C and gamma by 3-fold cross-validation.
+
+    Parameters
+    ----------
+    data : Dataset
+        The training images.
+    preset : str
+        "baseline" or "best", as for `fit`.
+    C : float, optional
+        Stays fixed if given. Otherwise 1, 3, 10 and 30 are tried.
+    gamma : float, optional
+        Stays fixed if given. Otherwise 0.5, 1, 2 and 4 times scikit-learn's "scale" are tried.
+    rows : int
+        Larger data is sampled down to this many rows, in equal share from each class.
+    scheduler : str, optional
+        The address of a Dask cluster to run the fits on.
+
+    Returns
+    -------
+    list of Trial
+        Each pair of values with its `accuracy` and that accuracy's `spread` between folds, best first.
+
+    Examples
+    --------
+    >>> train = idxkit.load("train")
+    >>> best = idxkit.svm.search(train, rows=3000)[0]
+    >>> model = idxkit.svm.fit(train, C=best.C, gamma=best.gamma)
+    """
     images, targets, _, settings = prepared(data, preset)
-    if len(images) > rows:
-        sample = held_out(targets, rows / len(images))
-        images, targets = images[sample], targets[sample]
-    usable = np.bincount(targets)[targets] >= FOLDS
-    if len(np.unique(targets[usable])) < 2:
-        raise DataError(
-            f"{data.name}: a search needs {FOLDS} rows in each of two classes. Add rows, or fit without one."
-        )
-    x, step = machine_input(images[usable], settings.features)
-    if gamma:
-        gammas = [gamma]
-    else:
-        scale = input_gamma(x, step)
-        gammas = [factor * scale for factor in GAMMA_FACTORS]
-    grid = {"C": [C] if C else C_VALUES, "gamma": [value * step**2 for value in gammas]}
+    images, targets = _sample(images, targets, rows, data.name)
+    x, step = machine_input(images, settings.features)
+    gammas = [gamma] if gamma else _gammas_around_scale(x, step)
+    grid = {"C": [C] if C else C_VALUES, "gamma": [value * step**2 for value in gammas]}  # SVC is given `x` unscaled
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+    searcher = GridSearchCV(SVC(), grid, cv=folds, refit=False, error_score="raise")
     with ExitStack() as stack:  # without a cluster, fits run in turn: each uses every core
         if scheduler:
             _use_cluster(stack, scheduler)
-        results = (
-            GridSearchCV(SVC(), grid, cv=folds, refit=False, error_score="raise").fit(x, targets[usable]).cv_results_
-        )
+        results = searcher.fit(x, targets).cv_results_
     columns = zip(results["params"], results["mean_test_score"], results["std_test_score"], strict=True)
     trials = [
         Trial(tried["C"], tried["gamma"] / step**2, float(mean), float(spread)) for tried, mean, spread in columns
