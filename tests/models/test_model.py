@@ -27,6 +27,8 @@ def saved(request, lettered, tmp_path_factory):
         svm.fit(lettered[:1000], kind).save(path)
         return path
     pytest.importorskip("torch")
+    if kind == "onnx":
+        pytest.importorskip("onnxruntime")
     network = nn.train(
         lettered[:1000], nn.PRESETS["mlp" if kind == "mlp" else "fast"].adapted(epochs=12, scaling="256")
     )
@@ -73,18 +75,23 @@ def test_classes_are_matched_by_name(saved, lettered):
 
 def test_a_damaged_file_gets_a_message(saved):
     content = saved.read_bytes()
-    for length in (0, 1, 50, len(content) // 2, len(content) - 30):
-        with pytest.raises(IdxkitError, match="cut"):
-            idxkit.load_model(write("cut", content[:length]))
+    with pytest.raises(IdxkitError, match=r"^m: is not a model file"):
+        idxkit.load_model(write("m", b""))
+    for length in (4, 50, len(content) // 2, len(content) - 30):
+        with pytest.raises(IdxkitError, match=r"^m: .*damaged or cut short"):
+            idxkit.load_model(write("m", content[:length]))
 
 
 @pytest.mark.parametrize("name", ["baseline.pkl", "best.pkl", "network.pt", "network.onnx"])
 def test_stored_models_still_open(name):
     if name.endswith(".pt"):
         pytest.importorskip("torch")
+    if name.endswith(".onnx"):
+        pytest.importorskip("onnxruntime")
     data, stored = idxkit.load(FIXTURES / "v1" / "data.csv"), np.load(FIXTURES / "v1" / "answers.npz")
     assert (data.class_names, data.image_shape) == (["ring", "bar", "hook"], (12, 10))
-    for load in [idxkit.load_model] + [joblib.load] * name.endswith(".pkl"):
+    loaders = [idxkit.load_model, joblib.load] if name.endswith(".pkl") else [idxkit.load_model]
+    for load in loaders:
         model = load(FIXTURES / "v1" / name)
         np.testing.assert_allclose(model.predict_proba(data.images), stored[name], atol=2e-3)
         assert model.class_names == data.class_names

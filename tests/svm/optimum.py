@@ -13,8 +13,8 @@ def objective(model, x, gamma):
     return weights @ rbf_kernel(vectors, gamma=gamma) @ weights / 2 - np.abs(weights).sum()
 
 
-def assert_same_optimum(x, y, cache_size=1000, **options):
-    ours = SVC(decision_function_shape="ovo", cache_size=cache_size, **options).fit(x, y)
+def assert_same_optimum(x, y, cache_size=1000, tol=1e-3, **options):
+    ours = SVC(decision_function_shape="ovo", cache_size=cache_size, tol=tol, **options).fit(x, y)
     theirs = stock.SVC(decision_function_shape="ovo", tol=1e-6, **options).fit(x, y)
     assert ours.gamma_ == pytest.approx(theirs._gamma, rel=1e-5)
     difference = ours.decision_function(x) - theirs.decision_function(x)

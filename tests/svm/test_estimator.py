@@ -1,6 +1,7 @@
 """The SVC as a scikit-learn estimator."""
 
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -19,9 +20,21 @@ from idxkit import IdxkitError
 from idxkit.svm import SVC
 
 
+def assert_passes_check_estimator():
+    statuses = Counter(check["status"] for check in check_estimator(SVC()))
+    assert statuses.keys() <= {"passed", "skipped"} and statuses["passed"] > 40
+
+
 @pytest.mark.filterwarnings("ignore")
-def test_check_estimator():
-    assert all(check["status"] != "failed" for check in check_estimator(SVC()))
+def test_check_estimator(solved_by):
+    assert_passes_check_estimator()
+    assert solved_by.keys() == {"libsvm on a matrix"}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_check_estimator_with_our_own_solver(own_solver, solved_by):
+    assert_passes_check_estimator()
+    assert solved_by.keys() == {"newton"}
 
 
 def test_works_with_scikit_learns_tools():

@@ -99,3 +99,20 @@ def test_a_compressed_model_is_written_only_if_it_will_open(name, monkeypatch):
     limit_to(size)
     model.save(name)
     np.testing.assert_array_equal(idxkit.load_model(name).machine.vectors, model.machine.vectors)
+
+
+@pytest.mark.parametrize(
+    ("part", "damage", "message"),
+    [
+        ("features", lambda features: features | {"grid": 65}, "stroke features have impossible settings"),
+        ("vectors", lambda vectors: vectors[:, 1:], "support vectors do not fit its images"),
+        ("counts", lambda counts: counts + 1, "support vectors do not fit its classes"),
+        ("weights", lambda weights: weights * np.nan, "weights do not fit"),
+        ("biases", lambda biases: biases[1:], "biases do not fit"),
+        ("gamma", lambda gamma: -gamma, "out of range"),
+    ],
+)
+def test_parts_that_do_not_fit_are_named(part, damage, message, monkeypatch):
+    save_with(lambda state: {part: damage(state[part])}, monkeypatch)
+    with pytest.raises(IdxkitError, match=rf"^m\.pkl: this model file is damaged.*{message}"):
+        idxkit.load_model("m.pkl")

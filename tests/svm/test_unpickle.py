@@ -17,6 +17,7 @@ from idxkit import IdxkitError
 from tests.helpers import ROOT, write
 
 STORED = ROOT / "tests" / "fixtures" / "v1" / "best.pkl"
+NAMES_THE_CALL = r"refers to '\w+\.mkdir', which idxkit does not load"
 PACKERS = [gzip.compress, zlib.compress]
 
 
@@ -32,17 +33,17 @@ def hidden_in_an_object_array(name):
 
 
 @pytest.mark.parametrize(
-    "dump",
+    ("dump", "message"),
     [
-        lambda name: joblib.dump(MakesAFolder(), name),
-        lambda name: write(name, pickle.dumps(MakesAFolder(), 0)),
-        lambda name: pytest.importorskip("torch").save({"weights": MakesAFolder()}, name),
-        hidden_in_an_object_array,
+        (lambda name: joblib.dump(MakesAFolder(), name), NAMES_THE_CALL),
+        (lambda name: write(name, pickle.dumps(MakesAFolder(), 0)), NAMES_THE_CALL),
+        (hidden_in_an_object_array, NAMES_THE_CALL),
+        (lambda name: pytest.importorskip("torch").save({"weights": MakesAFolder()}, name), "Weights only"),
     ],
 )
-def test_a_model_file_runs_no_code(dump):
+def test_a_model_file_runs_no_code(dump, message):
     dump("m")
-    with pytest.raises(IdxkitError):
+    with pytest.raises(IdxkitError, match=message):
         idxkit.load_model("m")
     assert not Path("ran").exists()
 
