@@ -8,7 +8,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from idxkit import idx
-from idxkit.base.staging import writing
+from idxkit.base.staging import rename, writing
 from idxkit.base.streams import PathLike, open_stream
 from idxkit.download.local import import_files
 from idxkit.download.wanted import Wanted, has_checksum, wanted_files
@@ -79,7 +79,7 @@ def download(
     return outcome
 
 
-Fetch = Callable[[catalog.Remote, Path], None]
+Fetch = Callable[[catalog.Remote, Path], Path]
 
 
 def _write_embedded(entry: catalog.Entry, files: list[Wanted], outcome: Outcome) -> None:
@@ -98,7 +98,7 @@ def _fetch_files(entry: catalog.Entry, files: list[Wanted], fetch: Fetch, outcom
             outcome.files[file.path.name] = "unpacked"
             continue
         try:
-            fetch(file.remote, packed)
+            rename(fetch(file.remote, packed), packed)
         except DownloadError:
             if not file.is_right():
                 raise
@@ -115,6 +115,6 @@ def _fetch_archive(entry: catalog.Entry, files: list[Wanted], fetch: Fetch, outc
     archive.parent.mkdir(exist_ok=True)
     with FileLock(archive.with_name(".download.lock")):
         if not (present := has_checksum(archive, remote)) and files:
-            fetch(remote, archive)
+            rename(fetch(remote, archive), archive)
     imported = import_files(archive, entry, files, files)
     outcome.files.update(dict.fromkeys(imported, "unpacked" if present else "downloaded"))

@@ -3,6 +3,7 @@
 import gzip
 import ssl
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,11 +22,20 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.wfile.write(body[:sent])
 
+    def do_CONNECT(self):
+        """As a proxy, it opens no tunnel: it answers with the status in `always`."""
+        self.server.requests.append((self.path, None))
+        self.reply(self.server.always)
+
     def do_GET(self):
         server, name = self.server, self.path.partition("?")[0].rpartition("/")[2]
         fault = server.faults.pop(0) if server.faults else server.always
         server.requests.append((self.path, self.headers["Range"]))
+        server.times.append(time.time())
         body = server.files.get(name)
+        if isinstance(fault, tuple):
+            status, retry_after = fault
+            return self.reply(status, headers={"Retry-After": retry_after})
         if isinstance(fault, int) or body is None:
             return self.reply(fault if isinstance(fault, int) else 404)
         if fault == "stall":
@@ -56,18 +66,33 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class MirrorServer(ThreadingHTTPServer):
-    """`faults` apply to the first requests in turn, and `always` to the rest."""
+    """`faults` apply to the first requests in turn, and `always` to the rest.
 
-    def __init__(self, files, faults=(), always=None, ranges=True, certificate=None):
+    A fault is a word, a status, or a status with its Retry-After. The first `cut_handshakes` connections are closed
+    before TLS is set up.
+    """
+
+    def __init__(self, files, faults=(), always=None, ranges=True, certificate=None, cut_handshakes=0):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files, self.faults, self.always, self.ranges = files, list(faults), always, ranges
         self.requests, self.stopping, self.hanging = [], threading.Event(), threading.Event()
+        self.times, self.connections, self.cut_handshakes, self.tls = [], 0, cut_handshakes, None
         if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            certificate.configure_cert(context)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self.server_port}/"
+            self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            certificate.configure_cert(self.tls)
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}/"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def get_request(self):
+        connection, address = super().get_request()
+        self.connections += 1
+        if self.connections <= self.cut_handshakes:
+            with connection:
+                connection.recv(1 << 16)
+            raise OSError("cut")
+        if self.tls:
+            connection = self.tls.wrap_socket(connection, server_side=True)
+        return connection, address
 
     def stop(self):
         self.stopping.set()

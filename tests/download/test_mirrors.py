@@ -1,10 +1,13 @@
 """Mirrors that fail, and transfers that are resumed."""
 
+import time
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
 
-from idxkit.download import download, http
+from idxkit.download import download, http, transfer
+from idxkit.errors import DownloadError
 from tests.download.samples import FIRST, assert_in_place, visible
 from tests.helpers import write
 
@@ -47,3 +50,59 @@ def test_total_failure_is_bounded_and_explained(cli, serve, mnist):
         assert part in message
     assert "password" not in message and "secret" not in message
     assert (len(busy.requests), visible()) == (http.ROUNDS, [])
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses that were asked for, none of which is taken."""
+    asked = []
+    monkeypatch.setattr(time, "sleep", lambda seconds: asked.append(seconds) if seconds else None)
+    return asked
+
+
+def test_retry_after_is_waited_for(serve, mnist):
+    server = serve(mnist[1], [(429, "1")])
+    download(mirrors=[server.url])
+    assert server.times[1] - server.times[0] > 0.95
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_as_seconds_or_a_date(serve, mnist, waits, status, as_date):
+    value = formatdate(time.time() + 50, usegmt=True) if as_date else "50"
+    download(mirrors=[serve({}, always=500).url, serve(mnist[1], [(status, value)]).url])
+    assert waits == [pytest.approx(50, abs=10)]
+
+
+def test_other_mirrors_come_before_a_wait(serve, mnist, waits):
+    busy = serve(mnist[1], always=(503, "30"))
+    download(mirrors=[busy.url, serve(mnist[1]).url])
+    assert (waits, len(busy.requests)) == ([], 1)
+
+
+@pytest.mark.parametrize("value", ["61", "9" * 30])
+def test_a_long_wait_is_not_taken(cli, serve, mnist, waits, value):
+    busy = serve(mnist[1], always=(429, value))
+    assert "a wait of more than 60 seconds" in cli.error("download", "--mirror", busy.url)
+    assert (waits, len(busy.requests)) == ([], 1)
+
+
+@pytest.mark.parametrize("value", ["soon", "-5", "Thu, 01 Jan 1970 00:00:00 GMT"])
+def test_a_meaningless_retry_after_is_ignored(serve, mnist, waits, value):
+    download(mirrors=[serve(mnist[1], [(503, value)]).url])
+    assert waits == []
+
+
+def test_pauses_grow_and_none_follows_the_last_round(serve, mnist, waits, monkeypatch):
+    monkeypatch.setattr(http, "PAUSE", 0.5)
+    with pytest.raises(DownloadError, match="HTTP 500"):
+        download(mirrors=[serve({}, always=500).url])
+    assert waits == [0.5, 1.0]
+
+
+def test_resumes_are_bounded(serve, mnist, monkeypatch):
+    monkeypatch.setattr(transfer, "MAX_RESUMES", 2)
+    server = serve(mnist[1], always="drop")
+    with pytest.raises(DownloadError, match="kept dropping"):
+        download(mirrors=[server.url])
+    assert len(server.requests) == 2 * http.ROUNDS
