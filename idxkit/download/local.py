@@ -4,12 +4,15 @@ import os
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from idxkit.base.limits import check_unpacked_size
-from idxkit.base.streams import ZIP, Source, open_stream, reading
+from idxkit.base.streams import ZIP, Source, Stream, open_stream, reading
+from idxkit.download.installation import Installation
+from idxkit.download.keeping import KEPT_NAME
 from idxkit.download.wanted import Wanted, has_checksum
 from idxkit.errors import DataError, list_text
 from idxkit.formats.idx_names import spelling_key
@@ -17,9 +20,17 @@ from idxkit.sources import catalog
 
 MAX_DEPTH = 5
 _ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.gz|tar\.xz)", re.IGNORECASE)
+_DATASET_ARCHIVE = re.compile("nist|gzip|archive", re.IGNORECASE)  # EMNIST's is gzip.zip, and Kaggle's archive.zip
+_TAR_MAGIC = slice(257, 262)  # where a tar header says "ustar"
 
 
-def _safe(archive: Path, member: str) -> str:
+class _Candidate(NamedTuple):
+    name: str
+    title: str  # for messages
+    content: Source
+
+
+def _member_name(archive: Path, member: str) -> str:
     # Members are never written under their own names; such an archive is simply not to be trusted.
     path = PureWindowsPath(member)
     if ".." in path.parts or path.anchor:
@@ -27,68 +38,120 @@ def _safe(archive: Path, member: str) -> str:
     return path.name
 
 
-def _files(path: Path, wants: Callable[[str], bool]) -> Iterator[tuple[str, str, Source]]:
-    """The base name, full name and content of each file under `path` that `wants` accepts.
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        if isinstance(error.__context__, OSError):  # zipfile reports a failed read as a bad file
+            raise error.__context__ from None
+        raise
 
-    `wants("")` tells whether anything is still needed.
-    """
-    if path.is_dir():
+
+def _is_dataset_archive(name: str) -> bool:
+    return bool(_ARCHIVE.fullmatch(name) and _DATASET_ARCHIVE.search(name))
+
+
+class _Search:
+    """Finds the files that are still `missing`, which the caller strikes out as it takes them."""
+
+    def __init__(self, files: list[Wanted], needed: list[Wanted], home: Path) -> None:
+        self.missing = {spelling_key(file.path.name): file for file in files}
+        self._needed, self._home = needed, os.path.realpath(home)
+
+    def lacking(self) -> list[Wanted]:
+        return [file for file in self.missing.values() if file in self._needed]
+
+    def is_home(self, folder: Path) -> bool:
+        """Whether this is the dataset's own folder."""
+        return os.path.realpath(folder) == self._home
+
+    def _wants(self, name: str) -> bool:
+        return spelling_key(name) in self.missing
+
+    def under(self, path: Path) -> Iterator[_Candidate]:
+        return self._in_folder(path) if path.is_dir() else self._in_file(path)
+
+    def _is_passed_over(self, folder: Path) -> bool:
+        holds_kept_files = bool(KEPT_NAME.fullmatch(folder.name)) and self.is_home(folder.parent)
+        return holds_kept_files or folder.name.startswith(".")
+
+    def _walk(self, top: Path) -> Iterator[Path]:
+        for place, folders, names in os.walk(top):
+            folder = Path(place)
+            if len(folder.relative_to(top).parts) >= MAX_DEPTH:
+                folders.clear()
+            folders[:] = sorted(name for name in folders if not self._is_passed_over(folder / name))
+            yield from (folder / name for name in sorted(names))
+
+    def _in_folder(self, top: Path) -> Iterator[_Candidate]:
         archives = []
-        for folder, folders, names in os.walk(path):
-            deep = len(Path(folder).parts) - len(path.parts) >= MAX_DEPTH
-            folders[:] = [] if deep else sorted(name for name in folders if not name.startswith("."))
-            archives += [Path(folder, name) for name in sorted(names) if _ARCHIVE.fullmatch(name)]
-            yield from ((name, str(Path(folder, name)), Path(folder, name)) for name in sorted(names) if wants(name))
+        for path in self._walk(top):
+            if self._wants(path.name):
+                yield _Candidate(path.name, str(path), path)
+            elif _is_dataset_archive(path.name):
+                archives.append(path)
         for archive in archives:
-            if re.search("nist|gzip|archive", archive.name, re.IGNORECASE) and wants(""):
+            if self.lacking():
                 with suppress(DataError):
-                    yield from _files(archive, wants)
-        return
-    with open_stream(path) as stream, reading(path, "archive"):
-        head = stream.peek(512)
-        if head.startswith(ZIP):
-            with zipfile.ZipFile(path) as zipped:
-                for name, member in [(_safe(path, member.filename), member) for member in zipped.infolist()]:
-                    if not member.is_dir() and wants(name):
-                        check_unpacked_size(path, member.file_size)
-                        with zipped.open(member) as file:
-                            yield name, f"{path} [{member.filename}]", file
-        elif head[257:262] == b"ustar":
-            with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
-                for item in tar:
-                    if wants(name := _safe(path, item.name)) and item.isfile() and (content := tar.extractfile(item)):
-                        yield name, f"{path} [{item.name}]", content
-        elif wants(path.name):
-            yield path.name, str(path), path
+                    yield from self._in_file(archive)
+
+    def _in_file(self, path: Path) -> Iterator[_Candidate]:
+        with open_stream(path) as stream, reading(path, "archive"):
+            head = stream.peek(tarfile.BLOCKSIZE)
+            if head.startswith(ZIP):
+                yield from self._in_zip(path)
+            elif head[_TAR_MAGIC] == b"ustar":
+                yield from self._in_tar(path, stream)
+            elif self._wants(path.name):
+                yield _Candidate(path.name, str(path), path)
+
+    def _in_zip(self, path: Path) -> Iterator[_Candidate]:
+        with _open_zip(path) as archive:
+            members = archive.infolist()
+            names = [_member_name(path, member.filename) for member in members]  # all, before any is taken
+            for name, member in zip(names, members, strict=True):
+                if not member.is_dir() and self._wants(name):
+                    check_unpacked_size(path, member.file_size)
+                    with archive.open(member) as content:
+                        yield _Candidate(name, f"{path} [{member.filename}]", content)
+
+    def _in_tar(self, path: Path, stream: Stream) -> Iterator[_Candidate]:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
+            for member in archive:
+                name = _member_name(path, member.name)
+                if member.isfile() and self._wants(name) and (content := archive.extractfile(member)):
+                    yield _Candidate(name, f"{path} [{member.name}]", content)
 
 
-def import_files(source: Path, entry: catalog.Entry, files: list[Wanted], needed: list[Wanted]) -> dict[str, bool]:
-    """Install those of `files` that `source` has. Returns their names, and whether a checksum vouched for each."""
-    missing = {spelling_key(file.path.name): file for file in files}
+def _is_published_file(content: Source, file: Wanted) -> bool:
+    return isinstance(content, Path) and file.remote is not None and has_checksum(content, file.remote)
+
+
+def import_files(
+    source: Path, entry: catalog.Entry, files: list[Wanted], needed: list[Wanted], installation: Installation
+) -> dict[str, bool]:
+    """Make ready those of `files` that `source` has. Returns their names, and whether a checksum vouched for each."""
+    search = _Search(files, needed, installation.folder)
+    is_published_archive = bool(entry.archive) and has_checksum(source, entry.files[0])
     imported: dict[str, bool] = {}
-    faults: dict[str, str] = {}
-
-    def wants(name: str) -> bool:
-        return spelling_key(name) in missing if name else any(file in needed for file in missing.values())
-
-    official = bool(entry.archive) and has_checksum(source, entry.files[0])
-    for base_name, name, content in _files(source, wants):
-        key = spelling_key(base_name)
-        file = missing[key]
+    faults: dict[Path, DataError] = {}
+    for name, title, content in search.under(source):
+        file = search.missing[spelling_key(name)]
+        is_published = is_published_archive or _is_published_file(content, file)
+        # In the dataset's own folder, a file that differs from its record is an edit, and no source.
+        is_at_home = isinstance(content, Path) and search.is_home(content.parent)
+        expected = file.known_content() if is_at_home and not is_published else None
         try:
-            with open_stream(content, name) as stream:
-                file.install(stream)
+            installation.add(file, content, title, expected)
         except DataError as error:
-            faults[key] = str(error)
-            continue
-        published_file = isinstance(content, Path) and file.remote is not None and has_checksum(content, file.remote)
-        imported[file.path.name] = bool(file.published) or official or published_file
-        del missing[key]
-    lacking = {key: file.path.name for key, file in missing.items() if file in needed}
-    if lacking:
-        details = "".join(f"\n  {faults[key]}" for key in lacking if key in faults)
+            faults[file.path] = error
+        else:
+            imported[file.path.name] = is_published or bool(file.published)
+            del search.missing[spelling_key(name)]
+    if lacking := search.lacking():
+        details = "".join(f"\n  {faults[file.path]}" for file in lacking if file.path in faults)
         raise DataError(
-            f"{source}: has no sound copy of {list_text(lacking.values())} for {entry.name}, under that or a "
-            f"dotted name, packed or not. Check the path and the dataset's name.{details}"
+            f"{source}: has no sound copy of {list_text(file.path.name for file in lacking)} for {entry.name}, under "
+            f"that or a dotted name, packed or not. Check the path and the dataset's name.{details}"
         )
     return imported

@@ -14,6 +14,7 @@ from idxkit.sources import catalog
 from tests.helpers import noise, write
 
 FIRST = "train-images-idx3-ubyte"
+LABELS = "train-labels-idx1-ubyte"
 
 
 def idx_bytes(array):
@@ -78,3 +79,13 @@ def assert_in_place(plain, folder="data/mnist"):
 
 def visible(folder="data/mnist"):
     return [path.name for path in Path(folder).glob("[!.]*")]
+
+
+def shown(folder):
+    """The content of each file under a folder, but for hidden ones."""
+    files = {path.relative_to(folder).as_posix(): path for path in Path(folder).rglob("*") if path.is_file()}
+    return {name: path.read_bytes() for name, path in files.items() if "/." not in f"/{name}"}
+
+
+def own_data(rows=7):
+    return idxkit.Dataset(noise(rows, 28, 28, seed=99), np.arange(rows) % 2, ["cat", "dog"])

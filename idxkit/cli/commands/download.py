@@ -1,9 +1,16 @@
-"""download."""
+"""The `download` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from idxkit.cli import options
 from idxkit.cli.printing import progress, remark, result, table
+
+if TYPE_CHECKING:
+    from idxkit.download import Outcome
+    from idxkit.sources.catalog import Entry
 
 
 def _list(data_dir: str | None, as_json: bool) -> None:
@@ -22,11 +29,36 @@ def _list(data_dir: str | None, as_json: bool) -> None:
         }
         for entry in catalog.entries().values()
     ]
-    rows = [
-        [row["name"], row["title"], "yes" if row["on_disk"] else "no", f"{row['train']:,}", f"{row['test']:,}"]
-        for row in known
-    ]
-    result(as_json, known, *table([["dataset", "what it holds", "on disk", "train", "test"], *rows], left=3))
+    rows: list[list[object]] = [["dataset", "what it holds", "on disk", "train", "test"]]
+    for facts in known:
+        on_disk = "yes" if facts["on_disk"] else "no"
+        rows.append([facts["name"], facts["title"], on_disk, f"{facts['train']:,}", f"{facts['test']:,}"])
+    result(as_json, known, *table(rows, left=3))
+
+
+def _as_text(paths: dict[Path, Path]) -> dict[str, str]:
+    return {str(old): str(new) for old, new in paths.items()}
+
+
+def _report(entry: "Entry", outcome: "Outcome", as_json: bool) -> None:
+    for old, new in outcome.moved.items():
+        remark(f"{old}: was in the way of {entry.name}'s files and may be your own, so it was moved to {new}.")
+    for old, new in outcome.copied.items():
+        remark(f"{old}: was copied to {new}, so that the moved files still make a pair.")
+    for file in outcome.unverified:
+        remark(f"{file}: no checksum of its content is published, so only its header and counts were checked.")
+    facts = {
+        "dataset": entry.name,
+        "folder": str(outcome.folder),
+        "files": outcome.files,
+        "unverified": outcome.unverified,
+        "moved": _as_text(outcome.moved),
+        "copied": _as_text(outcome.copied),
+        "licence": entry.licence,
+        "citation": entry.citation,
+    }
+    lines = table([[outcome.folder / file, state] for file, state in outcome.files.items()], left=2)
+    result(as_json, facts, *lines, f"Licence: {entry.licence}", f"Cite: {entry.citation}")
 
 
 @click.command()
@@ -54,6 +86,8 @@ def download(
 ) -> None:
     """Fetch, verify and unpack a dataset.
 
+    Files of your own that have its files' names are moved into a folder named "kept" beside them.
+
     \b
     Examples:
       idxkit download fashion-mnist
@@ -77,19 +111,4 @@ def download(
             timeout=timeout or library.TIMEOUT,
             progress=lambda file, have, size: update(have / size, file),
         )
-    for file in outcome.unverified:
-        remark(f"{file}: no checksum of its content is published, so only its header and counts were checked.")
-    facts = {
-        "dataset": entry.name,
-        "folder": str(outcome.folder),
-        "files": outcome.files,
-        "unverified": outcome.unverified,
-    }
-    lines = table([[outcome.folder / file, state] for file, state in outcome.files.items()], left=2)
-    result(
-        as_json,
-        facts | {"licence": entry.licence, "citation": entry.citation},
-        *lines,
-        f"Licence: {entry.licence}",
-        f"Cite: {entry.citation}",
-    )
+    _report(entry, outcome, as_json)

@@ -1,0 +1,145 @@
+"""Keeping the user's own files, where they have the names of a dataset's.
+
+They move into a new folder beside them, `kept` or else `kept-2` and so on. Their names stay, so that images still
+find their labels and class names, and no reader of the dataset looks in there.
+"""
+
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from idxkit.base.staging import rename
+from idxkit.base.streams import file_inside
+from idxkit.base.workfolder import is_there
+from idxkit.download.wanted import Verdict, Wanted, file_size
+from idxkit.errors import OutputError
+from idxkit.formats.idx_names import plain_words
+
+KEPT = "kept"
+KEPT_NAME = re.compile(KEPT + r"(-\d+)?")
+
+
+class Displaced(NamedTuple):
+    """What goes into a folder for kept files."""
+
+    moved: list[Path]
+    copied: list[Path]  # the dataset's own half of a pair, whose other half is the user's
+
+
+def _is_spelling_of(name: str, file: Wanted) -> bool:
+    return plain_words(name) == plain_words(file.path.name) and not name.lower().endswith((".npy", ".npz"))
+
+
+def _beside(file: Wanted) -> list[Path]:
+    folder = file.path.parent
+    return [folder / name for name in sorted(os.listdir(folder))]
+
+
+def namesakes(file: Wanted) -> list[Path]:
+    """Whatever has a name that a download writes for `file`, and the files that a reader could take for it."""
+    spellings = [path for path in _beside(file) if _is_spelling_of(path.name, file)]
+    return [path for path in spellings if path in (file.path, file.packed) or file_size(file_inside(path)) is not None]
+
+
+def _sidecars(file: Wanted) -> list[Path]:
+    return [path for path in _beside(file) if path.suffix == ".json" and _is_spelling_of(path.stem, file)]
+
+
+def _by_verdict(file: Wanted, changing: Mapping[Path, str | None]) -> dict[Verdict, list[Path]]:
+    content = changing.get(file.path) or file.known_content()
+    found: dict[Verdict, list[Path]] = {verdict: [] for verdict in Verdict}
+    for path in namesakes(file):
+        is_in_the_way = path in changing and file_size(path) is None  # a folder, whatever it holds
+        found[Verdict.FOREIGN if is_in_the_way else file.judge(path, content)].append(path)
+    return found
+
+
+def displaced_from(group: Sequence[Wanted], changing: Mapping[Path, str | None]) -> Displaced:
+    """What must be kept of one split.
+
+    `changing` has the paths that will be written or removed, with the SHA-256 of each new unpacked file.
+    """
+    findings = [_by_verdict(file, changing) for file in group]
+    is_users = any(found[Verdict.FOREIGN] for found in findings)
+    displaced = Displaced([], [])
+    for file, found in zip(group, findings, strict=True):
+        foreign, right = found[Verdict.FOREIGN], found[Verdict.RIGHT]
+        displaced.moved.extend(foreign)
+        if is_users and not foreign:
+            displaced.copied.extend(right[:1])
+        for sidecar in _sidecars(file):
+            is_stale = sidecar.with_suffix("") not in right
+            if is_users or is_stale:
+                displaced.moved.append(sidecar)
+    return displaced
+
+
+def free_folder(parent: Path) -> Path:
+    names = itertools.chain([KEPT], (f"{KEPT}-{number}" for number in itertools.count(2)))
+    return next(parent / name for name in names if not is_there(parent / name))
+
+
+def _link_target(link: Path, moved: Sequence[Path]) -> str:
+    """Where a link must point, once it is one folder further down, to reach the same file."""
+    target = os.readlink(link)
+    reached = Path(os.path.realpath((link.parent / target).parent), Path(target).name)
+    if reached in [Path(os.path.realpath(path.parent), path.name) for path in moved]:
+        return reached.name
+    return os.path.join(os.pardir, target)  # an absolute one stays as it is
+
+
+def _move_back(kept: Path, path: Path) -> None:
+    if is_there(kept):
+        if is_there(path):
+            raise FileExistsError(f"{path} is taken")
+        rename(kept, path)
+
+
+def _link_back(kept: Path, path: Path, target: str) -> None:
+    if not is_there(path):
+        path.symlink_to(target)
+    elif not path.is_symlink():
+        raise FileExistsError(f"{path} is taken")
+    kept.unlink(missing_ok=True)
+
+
+def _move_in(displaced: Displaced, folder: Path, undo: ExitStack) -> None:
+    """Each step's undoing is noted first, and does nothing if the step did not happen."""
+    for path in displaced.copied:
+        undo.callback((folder / path.name).unlink, missing_ok=True)
+        shutil.copyfile(file_inside(path), folder / path.name)
+    for path in displaced.moved:
+        kept = folder / path.name
+        if path.is_symlink():
+            undo.callback(_link_back, kept, path, os.readlink(path))
+            kept.symlink_to(_link_target(path, displaced.moved))
+            path.unlink()
+        else:
+            undo.callback(_move_back, kept, path)
+            rename(path, kept)
+
+
+@contextmanager
+def keeping(displaced: Displaced, folder: Path) -> Iterator[None]:
+    """Move files into the new `folder`, and back again if the block fails."""
+    folder.mkdir()
+    undo = ExitStack()
+    try:
+        _move_in(displaced, folder, undo)
+        yield
+    except BaseException:
+        try:
+            undo.close()
+        except OSError as error:
+            raise OutputError(
+                f"{folder.parent}: the download failed, and not all of your own files could be put back "
+                f"({error.strerror or error}). None is lost: the others are in {folder}."
+            ) from error
+        with suppress(OSError):
+            folder.rmdir()
+        raise
