@@ -49,6 +49,8 @@ class Handler(BaseHTTPRequestHandler):
                 while not server.stopping.is_set():
                     self.wfile.write(bytes(1 << 16))
             return None
+        if fault == "short":
+            return self.reply(200, body[: len(body) // 2])
         if fault == "slow":
             server.stopping.wait(0.3)
         body = {"html": PAGE, "corrupt": body[::-1], "encoded twice": gzip.compress(body, mtime=0)}.get(fault, body)

@@ -43,8 +43,10 @@ def test_damage_is_repaired(serve, name, suffixes, damage):
 def test_emnist_is_upright_and_named(serve, name):
     plain, served = shrink(name)
     server = serve(served)
-    for _ in range(2):
-        download(name, mirrors=[server.url])
+    for state in ("downloaded", "present"):
+        assert set(download(name, mirrors=[server.url]).files.values()) == {state}
+    Path("data", name, f"{name}-mapping.txt").unlink()
+    assert download(name, mirrors=[server.url]).files[f"{name}-mapping.txt"] == "unpacked"
     assert_in_place(plain, f"data/{name}")
     data, stored = idxkit.load("test", name), idxkit.read(f"data/{name}/{name}-test-images-idx3-ubyte")
     np.testing.assert_array_equal(data.images, stored.transpose(0, 2, 1))

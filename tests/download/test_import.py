@@ -5,8 +5,9 @@ import gzip
 import pytest
 
 from idxkit.download import download
+from idxkit.errors import DataError
 from tests.download.samples import FIRST, assert_in_place, idx_bytes, pack, shrink, visible
-from tests.helpers import noise, tree
+from tests.helpers import noise, tree, write
 
 
 @pytest.mark.parametrize("kind", ["folder", "zip", "tar"])
@@ -36,7 +37,22 @@ def test_import_refuses_another_datasets_files(cli, mnist):
 def test_import_without_a_checksum_says_so(cli):
     plain, _ = shrink("kmnist")
     assert "only its header and counts" in cli("download", "kmnist", "--from", pack("folder", plain)).stderr
+    assert sorted(download("kmnist", "other", source="source").unverified) == sorted(plain)
     assert set(download("kmnist").files.values()) == {"present"}
+
+
+def test_published_files_need_no_such_remark():
+    _, served = shrink("kmnist")
+    assert download("kmnist", source=pack("folder", served)).unverified == []
+
+
+def test_files_can_be_imported_one_at_a_time(mnist):
+    *others, last = [write(name, content) for name, content in mnist[0].items()]
+    for path in others:
+        with pytest.raises(DataError, match=f"has no sound copy of .*{last}"):
+            download(source=path)
+    download(source=last)
+    assert_in_place(mnist[0])
 
 
 def test_members_that_point_outside_are_refused(cli, mnist):

@@ -1,4 +1,4 @@
-"""Other processes, signals and a failing file system."""
+"""Other processes, signals and a full disk."""
 
 import signal
 import subprocess
@@ -23,7 +23,11 @@ def child(server, before=""):
 
 def test_two_processes_at_once(serve, mnist):
     server = serve(mnist[1], always="slow")
-    processes = [child(server), child(server)]
+    start_together = (
+        "import os, time, idxkit.cli, idxkit.download.http; os.mkdir(f'ready-{os.getpid()}')\n"
+        "while sum(name.startswith('ready-') for name in os.listdir()) < 2: time.sleep(0.01)\n"
+    )
+    processes = [child(server, start_together), child(server, start_together)]
     assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 2
     assert_in_place(mnist[0])
     assert len(server.requests) == 4
@@ -39,7 +43,7 @@ def test_an_interrupted_download_is_finished_by_the_next(serve, mnist, stop):
         server.stopping.wait(0.01)
     process.send_signal(getattr(signal, stop))
     assert "Traceback" not in process.communicate()[1]
-    assert visible() == []
+    assert (process.returncode, visible()) == (130 if stop == "SIGINT" else -signal.SIGKILL, [])
     download(mirrors=[server.url])
     assert_in_place(mnist[0])
     assert server.requests[1][1] is not None

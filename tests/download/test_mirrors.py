@@ -22,13 +22,17 @@ def test_moves_to_the_next_mirror_and_stays_there(serve, mnist, fault):
 
 @pytest.mark.parametrize("faults", [[503, 503], ["redirect"], ["encoded"], ["encoded twice"], ["drop"] * 5])
 def test_one_mirror_recovers(serve, mnist, faults):
-    download(mirrors=[serve(mnist[1], faults).url])
+    server = serve(mnist[1], faults)
+    download(mirrors=[server.url])
+    needs_no_second_request = faults[0] in ("encoded", "encoded twice")
+    assert len(server.requests) == (4 if needs_no_second_request else 4 + len(faults))
     assert_in_place(mnist[0] | mnist[1])
 
 
+@pytest.mark.parametrize("fault", ["drop", "short"])
 @pytest.mark.parametrize("ranges", [True, False])
-def test_resumes_after_a_drop(serve, mnist, ranges):
-    server = serve(mnist[1], ["drop"], ranges=ranges)
+def test_resumes_after_a_drop(serve, mnist, ranges, fault):
+    server = serve(mnist[1], [fault], ranges=ranges)
     download(mirrors=[server.url])
     assert_in_place(mnist[0])
     assert server.requests[1][1] == f"bytes={len(mnist[1][FIRST + '.gz']) // 2}-"
@@ -37,8 +41,10 @@ def test_resumes_after_a_drop(serve, mnist, ranges):
 @pytest.mark.parametrize("length", [100, 10**6])
 def test_a_bad_part_file_is_started_again(serve, mnist, length):
     write(f"data/mnist/.{FIRST}.gz.part", b"x" * length)
-    download(mirrors=[serve(mnist[1]).url])
+    server = serve(mnist[1])
+    download(mirrors=[server.url])
     assert_in_place(mnist[0])
+    assert [start for _, start in server.requests[:2]] == [f"bytes={length}-", None]
 
 
 def test_total_failure_is_bounded_and_explained(cli, serve, mnist):
@@ -46,7 +52,15 @@ def test_total_failure_is_bounded_and_explained(cli, serve, mnist):
     gone.stop()
     secret = busy.url.replace("//", "//user:password@")
     message = cli.error("download", "--mirror", secret, "--mirror", page.url, "--mirror", gone.url)
-    for part in ("HTTP 503", "/moved/", "web page", "could not connect", "--from", str(Path("data/mnist"))):
+    for part in (
+        "HTTP 503",
+        "/moved/",
+        "web page",
+        "could not connect",
+        "pass --mirror URL",
+        "--from PATH",
+        str(Path("data/mnist")),
+    ):
         assert part in message
     assert "password" not in message and "secret" not in message
     assert (len(busy.requests), visible()) == (http.ROUNDS, [])
