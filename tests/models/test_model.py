@@ -7,6 +7,7 @@ import pytest
 
 import idxkit
 from idxkit import Dataset, IdxkitError, metrics, nn, svm
+from tests.fixtures.make import stock_model
 from tests.helpers import ROOT, noise, write
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -95,3 +96,12 @@ def test_stored_models_still_open(name):
         model = load(FIXTURES / "v1" / name)
         np.testing.assert_allclose(model.predict_proba(data.images), stored[name], atol=2e-3)
         assert model.class_names == data.class_names
+
+
+def test_a_stored_model_with_another_kernel_still_opens():
+    data, path = idxkit.load(FIXTURES / "v1" / "data.csv"), FIXTURES / "v2" / "poly.pkl"
+    rows = np.concatenate([data.images, noise(200, 12, 10)])
+    expected = stock_model(data).predict(rows.reshape(len(rows), -1) / 255)
+    for model in (idxkit.load_model(path), joblib.load(path)):
+        assert model.machine.kernel == ("poly", 1, 2)
+        np.testing.assert_array_equal(model.predict(rows), expected)
