@@ -4,6 +4,7 @@ import json
 import zipfile
 from io import BytesIO
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, Self
 
 import torch
@@ -38,7 +39,13 @@ def read_tensors(path: Path, kind: str) -> dict[str, Any]:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
         check_unpacked_size(path, size, max(MAX_UNPACKED_MODEL, path.stat().st_size))
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        try:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        except UnpicklingError:  # torch's own message advises turning the protection off
+            raise DataError(
+                f"{path}: holds more than tensors and plain values, or is damaged. idxkit does not load it, since "
+                "a pickle can run code. Use a file from `idxkit train`."
+            ) from None
     if not isinstance(content, dict) or content.get("format") != kind:
         raise DataError(f"{path}: is a torch file, but not an {kind}. Make one with `idxkit train`.")
     check_version(content.get("version"), VERSION, path)

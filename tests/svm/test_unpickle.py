@@ -38,7 +38,7 @@ def hidden_in_an_object_array(name):
         (lambda name: joblib.dump(MakesAFolder(), name), NAMES_THE_CALL),
         (lambda name: write(name, pickle.dumps(MakesAFolder(), 0)), NAMES_THE_CALL),
         (hidden_in_an_object_array, NAMES_THE_CALL),
-        (lambda name: pytest.importorskip("torch").save({"weights": MakesAFolder()}, name), "Weights only"),
+        (lambda name: pytest.importorskip("torch").save({"weights": MakesAFolder()}, name), "more than tensors"),
     ],
 )
 def test_a_model_file_runs_no_code(dump, message):
