@@ -3,8 +3,9 @@ import pytest
 
 from idxkit import Dataset, IdxkitError
 from idxkit.images.framing import Framing
-from idxkit.metrics import classify_dataset, evaluate
+from idxkit.metrics import Evaluation, classify_dataset, evaluate
 from idxkit.models.model import Model, ModelInfo
+from tests.helpers import noise
 
 
 class Echo(Model):
@@ -55,3 +56,15 @@ def test_data_that_cannot_be_classified(run):
         run(Echo(), answered([0], [5])[:0])
     with pytest.raises(IdxkitError, match="takes 28 x 28 images, but dataset holds 8 x 8"):
         run(Echo(), Dataset(np.zeros((1, 8, 8), np.uint8), [9]))
+
+
+def test_the_report_matches_scikit_learns():
+    from sklearn.metrics import classification_report, confusion_matrix
+
+    truth, answers = noise(99) % 3, noise(99, seed=1) % 2
+    result = Evaluation(list("012"), truth, answers, np.full(99, 0.9))
+    expected = classification_report(truth, answers, output_dict=True, zero_division=0)
+    for name, row in result.per_class().items():
+        assert list(row.values()) == pytest.approx(list(expected[name].values()))
+    np.testing.assert_array_equal(result.confusion, confusion_matrix(truth, answers))
+    assert result.calibration_error == pytest.approx(0.9 - result.accuracy)

@@ -6,7 +6,7 @@ from idxkit.errors import DataError
 
 MAX_UNPACKED = 64 << 30  # of a compressed file or a stream; MNIST8M, the largest of the family, is 6 GiB
 MAX_UNPACKED_TWICE = 1 << 30  # only a careless server packs a file again, and each layer multiplies the cost
-MAX_UNPACKED_MODEL = 1 << 30  # a compressed model is unpacked in memory
+MAX_UNPACKED_MODEL = 1 << 30  # a model's arrays are held in memory
 MAX_PICTURE_PIXELS = 130_000_000
 SPARE_DISK = 0.1  # the share of the free space that a temporary file leaves
 

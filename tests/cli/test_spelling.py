@@ -11,6 +11,7 @@ from idxkit.cli.spelling import PARAMETER, respelled
 from tests.helpers import ROOT, noise, write
 
 OPTIONS = {spelling for command in main.commands.values() for option in command.params for spelling in option.opts}
+ONLY_IN_PYTHON = ("stock_options.py", "estimator.py")  # the scikit-learn estimator has no command
 
 
 def library_texts():
@@ -38,6 +39,7 @@ def test_the_library_names_no_option_outside_a_whole_command():
 
 def test_every_parameter_that_the_library_names_is_an_option():
     named = [(place, found[0]) for place, text in library_texts() for found in PARAMETER.finditer(text)]
+    named = [(place, name) for place, name in named if not place.startswith(ONLY_IN_PYTHON)]
     assert len(named) > 25
     assert [(place, name) for place, name in named if respelled(name).split()[0] not in OPTIONS] == []
 
