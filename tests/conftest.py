@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -22,19 +23,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def skip_if_a_package_is_absent(error):
-    """Skip when `error` comes from a package that this installation lacks, and that the test did not merely hide."""
-    while error is not None:
-        if isinstance(error, MissingExtra) and error.name and PathFinder.find_spec(error.name) is None:
-            pytest.skip(f"{error.name} is not installed")
-        error = error.__context__
+def skip_if_a_package_is_absent(message):
+    """Skip on MissingExtra's message, if this installation lacks the package and the test did not merely hide it."""
+    missing = re.search(r"(\w+), which is not installed", message)
+    if missing and PathFinder.find_spec(missing[1]) is None:
+        pytest.skip(f"{missing[1]} is not installed")
 
 
 def _skipping_what_is_absent():
     try:
         return (yield)
-    except Exception as error:
-        skip_if_a_package_is_absent(error)
+    except MissingExtra as error:
+        skip_if_a_package_is_absent(str(error))
         raise
 
 
@@ -62,7 +62,7 @@ def isolated(tmp_path, monkeypatch):
 class Cli:
     def __call__(self, *arguments, status=0, stdin=None):
         result = CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
-        skip_if_a_package_is_absent(result.exception)
+        skip_if_a_package_is_absent(result.stderr)
         assert result.exit_code == status, result.output
         return result
 

@@ -10,8 +10,7 @@ import pytest
 
 import idxkit
 from idxkit.base.extras import EXTRAS, require
-from idxkit.errors import MissingExtra
-from tests.conftest import skip_if_a_package_is_absent
+from idxkit.cli import main
 from tests.helpers import ROOT, SAMPLE
 
 OPTIONAL = ["distributed", "onnx", "onnxruntime", "onnxscript", "pyarrow", "torch"]
@@ -98,13 +97,14 @@ def test_an_svc_of_full_size_pictures_needs_no_optional_package(drawn):
     assert run_bare("predict", SAMPLE, "--model", "model.pkl").stdout.split("\t")[1] == "7"
 
 
-def test_tests_skip_only_for_a_package_that_is_really_absent(monkeypatch):
-    def skips(module):
+def test_tests_skip_only_for_a_package_that_is_really_absent(cli, monkeypatch):
+    def train_without(module):
+        monkeypatch.setattr(main.commands["train"], "callback", lambda **_: require(module, "torch"))
         try:
-            skip_if_a_package_is_absent(MissingExtra("", name=module))
-        except pytest.skip.Exception:
-            return True
-        return False
+            return cli.error("train")
+        except pytest.skip.Exception as skipped:
+            return f"skipped: {skipped}"
 
     monkeypatch.setitem(sys.modules, "joblib", None)
-    assert (skips("not_a_package"), skips("joblib")) == (True, False)
+    assert train_without("joblib").startswith("Error: this needs joblib")
+    assert train_without("not_a_package") == "skipped: not_a_package is not installed"
