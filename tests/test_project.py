@@ -155,10 +155,11 @@ def test_no_module_imports_itself_through_others():
             "idxkit",
             "Dataset IdxkitError Writer load load_model memmap nn prepare_image read read_header save svm write",
         ),
+        ("idxkit.svm", "SVC SvmModel fit search"),
         ("idxkit.nn", "Augmentation NetworkModel PRESETS Recipe TorchDataset export train"),
         ("idxkit.predict", "Answer Prediction predict"),
     ],
-    ids=["idxkit", "nn", "predict"],
+    ids=["idxkit", "svm", "nn", "predict"],
 )
 def test_dir_lists_the_public_names_before_they_are_loaded(package, names):
     listed = python(f"import {package} as package; print(*dir(package))").split()
@@ -224,8 +225,7 @@ print_packages()
 def installed():
     """The wheel, built from a copy of the checkout and unpacked."""
     for folder in ("idxkit", "tests", "tools", "benchmarks"):
-        if (ROOT / folder).exists():
-            shutil.copytree(ROOT / folder, Path("source", folder), ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        shutil.copytree(ROOT / folder, Path("source", folder), ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, "source")
     build = "from setuptools.build_meta import build_wheel; build_wheel('../dist')"
