@@ -100,8 +100,8 @@ def test_stored_models_still_open(name):
 
 def test_a_stored_model_with_another_kernel_still_opens():
     data, path = idxkit.load(FIXTURES / "v1" / "data.csv"), FIXTURES / "v2" / "poly.pkl"
-    rows = np.concatenate([data.images, noise(200, 12, 10)])
-    expected = stock_model(data).predict(rows.reshape(len(rows), -1) / 255)
+    rows = np.concatenate([data.images, noise(200, 12, 10)]).reshape(-1, 120)
+    expected = stock_model(data).predict(rows / 255)
     for model in (idxkit.load_model(path), joblib.load(path)):
         assert model.machine.kernel == ("poly", 1, 2)
         np.testing.assert_array_equal(model.predict(rows), expected)
