@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 PATH_CALLS = "open mkdir rename replace unlink remove rmdir chmod utime stat lstat listdir scandir".split()  # noqa: SIM905
-DESCRIPTOR_CALLS = ["write", "fsync", "ftruncate"]
+DESCRIPTOR_CALLS = ["write", "fsync", "fstat", "ftruncate"]
 
 
 @contextmanager

@@ -80,7 +80,9 @@ class WorkFolder:
                 self._lock.release()
 
     def discard(self) -> None:
-        shutil.rmtree(self.old, ignore_errors=True)
+        """Never fails: what stays is cleared by a later write."""
+        with suppress(OSError):
+            shutil.rmtree(self.old, ignore_errors=True)
         self.release()
         with suppress(OSError):
             if not is_there(self.old):  # left without ready/, the old files would be put back

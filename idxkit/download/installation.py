@@ -89,7 +89,7 @@ class Installation:
 
     def commit(self, displaced: dict[Path, Displaced]) -> None:
         changes = Changes()
-        self._cleanup.callback(_tidy, changes.discard)
+        self._cleanup.callback(changes.discard)
         with ExitStack() as kept:
             for parent, files in displaced.items():
                 folder = free_folder(parent)
