@@ -22,7 +22,7 @@ from PIL import Image
 import idxkit
 from idxkit.cli import main
 from idxkit.sources import catalog
-from tests.download.test_download import idx_bytes, pack, sha
+from tests.download.samples import idx_bytes, pack, sha
 from tests.helpers import ROOT, SAMPLE, TINY, python, run, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,11 +9,9 @@ import idxkit
 from idxkit import IdxkitError
 from idxkit.download import download
 from idxkit.sources import catalog
-from tests.download.samples import FIRST, assert_in_place, idx_bytes, pack, sha, shrink
+from tests.download.samples import FIRST, assert_in_place, shrink
 from tests.download.server import PAGE
 from tests.helpers import write
-
-__all__ = ["idx_bytes", "pack", "sha"]  # tests/test_project.py takes them from here
 
 
 def test_download_then_no_network(cli, serve, mnist):
