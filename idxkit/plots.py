@@ -72,7 +72,7 @@ def example_grid(examples: Sequence[Example]) -> Figure:
 
 def _write_counts(axes: Axes, counts: Array) -> None:
     dark_above = 0.6 * np.log1p(counts.max())
-    for row, column in np.argwhere(counts):
+    for row, column in np.argwhere(counts).tolist():
         count = counts[row, column]
         colour = "white" if np.log1p(count) > dark_above else "black"
         axes.text(column, row, count, ha="center", va="center", fontsize=8, color=colour)

@@ -22,7 +22,7 @@ class DotProductKernel(NamedTuple):
             return products
         shifted = gamma * products + self.coef0
         if self.name == "poly":
-            return shifted**self.degree
+            return np.asarray(shifted**self.degree)
         return np.asarray(np.tanh(shifted))
 
 

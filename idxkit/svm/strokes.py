@@ -73,7 +73,8 @@ def _direction_planes(across: Array, down: Array, pooled: Callable[[Array], Arra
 def _root_shares(features: Array) -> Array:
     """Square roots of each column's shares, which have one length; in 8 bits they go through the integer kernel."""
     features *= TYPICAL_LEVEL**2 * len(features) / np.maximum(features.sum(axis=0), TINY)
-    return np.minimum(np.sqrt(features) + 0.5, 255).astype(np.uint8)
+    levels: Array = np.minimum(np.sqrt(features) + 0.5, 255)
+    return levels.astype(np.uint8)
 
 
 class StrokeFeatures(NamedTuple):
