@@ -23,6 +23,7 @@ from typing import IO, Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from idxkit.base import looking
 from idxkit.base.arrays import Array, exactly, raw_bytes, smallest_integer
 from idxkit.base.limits import MAX_UNPACKED
 from idxkit.base.parallel import spans
@@ -278,7 +279,7 @@ def write(target: Source, array: ArrayLike) -> None:
 
 def _version(path: Path) -> tuple[int, int, int] | None:
     """Changes when the file is edited or replaced."""
-    if not path.exists():
+    if not looking.exists(path):
         return None
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns

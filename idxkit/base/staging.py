@@ -14,8 +14,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from idxkit.base import looking
 from idxkit.base.streams import PathLike, create
-from idxkit.base.workfolder import WorkFolder, is_there
+from idxkit.base.workfolder import WorkFolder
 from idxkit.errors import OutputError, UsageError, list_text
 
 RENAME_SECONDS = 1.0  # on Windows, virus scanners and indexers hold a file open for a moment
@@ -132,7 +133,7 @@ class Changes:
         if folder not in self._works:
             self._works[folder] = WorkFolder.start(folder)
         change = _Change(target, self._works[folder], durable)
-        if is_there(change.new):  # where letter case is ignored
+        if looking.is_there(change.new):  # where letter case is ignored
             raise UsageError(f"{target}: two outputs would share this path. Give each its own.")
         if self._check:
             self._check(target)
@@ -144,13 +145,13 @@ class Changes:
         `durable` is for a file whose old content cannot be made again: the new one is on the disk
         before it replaces the old, so that a power cut cannot lose both.
         """
-        if target.exists() and not (target.is_file() or target.is_dir()):
+        if looking.exists(target) and not (looking.is_file(target) or looking.is_dir(target)):
             raise OutputError(f"{target}: is a device or pipe, not a file. Choose another output path.")
         self._staged.append(self._change(target, durable))
         return self._staged[-1].new
 
     def remove(self, target: Path) -> None:
-        if is_there(target):
+        if looking.is_there(target):
             self._removed.append(self._change(target))
 
     def claim(self) -> None:
@@ -181,7 +182,7 @@ class Changes:
     def _moves(self, first: Path) -> list[_Move]:
         moves = []
         for change in self._staged + self._removed:
-            if is_there(change.place):
+            if looking.is_there(change.place):
                 moves.append(_Move(change.place, change.work.old / change.target.name, change.target))
         for work in self._works.values():
             moves.append(_Move(work.new, work.ready, first))
@@ -282,7 +283,7 @@ def check_writable(path: Path) -> None:
     path, changes = followed(path), Changes()
     try:
         with writing(path):
-            if path.is_dir():
+            if looking.is_dir(path):
                 raise OutputError(f"{path}: is a folder. Give the name of a file to write.")
             changes.stage(path).touch()
     finally:

@@ -18,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from idxkit.base.looking import is_dir, is_there
 from idxkit.errors import DataError
 
 if TYPE_CHECKING:
@@ -26,15 +27,6 @@ if TYPE_CHECKING:
 PREFIX = ".idxkit-tmp-"
 _NAME = re.compile(re.escape(PREFIX) + "[0-9a-f]{16}")
 STARTING_SECONDS = 60  # a run takes its lock far sooner than this after making its folder
-
-
-def is_there(path: Path) -> bool:
-    """Unlike `Path.exists`, true for a broken link, and a failure to look is not taken for absence."""
-    try:
-        path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
 
 
 def _names_in(folder: Path) -> set[str]:
@@ -53,7 +45,8 @@ class WorkFolder:
     @classmethod
     def start(cls, folder: Path) -> Self:
         """A new one in `folder`, after settling what killed runs left there."""
-        folder.mkdir(parents=True, exist_ok=True)
+        if not is_dir(folder):
+            folder.mkdir(parents=True, exist_ok=True)
         settle(folder)
         work = cls(folder / (PREFIX + os.urandom(8).hex()))
         # On Windows, a private folder's permissions would stay on the files that leave it.

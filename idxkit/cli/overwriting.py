@@ -12,8 +12,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from idxkit.base import staging, suffixes
-from idxkit.base.workfolder import is_there
+from idxkit.base import looking, staging, suffixes
 from idxkit.cli import receipts
 from idxkit.cli.printing import remark
 from idxkit.cli.receipts import Job, Receipt
@@ -25,14 +24,14 @@ _ENDING = re.compile(r"(-(images|labels)-idx\d.*|\.[a-z]+(\.json)?)?$")
 
 def _relation(target: Path, source: Path) -> str | None:
     """Whether an existing `target` "is" or "holds" a file that is read for `source`."""
-    if not source.exists():
+    if not looking.exists(source):
         return None
     if target.samefile(source):
         return "is"
     if any(map(target.samefile, source.resolve().parents)):
         return "holds"
-    could_be_pictures = target.is_dir() or target.suffix.lower() in suffixes.PICTURES
-    if source.is_dir() and could_be_pictures:
+    could_be_pictures = looking.is_dir(target) or target.suffix.lower() in suffixes.PICTURES
+    if looking.is_dir(source) and could_be_pictures:
         place = os.path.realpath(target)
         for picture in map(os.path.realpath, pictures_under(str(source))):
             if picture == place:
@@ -45,7 +44,7 @@ def _relation(target: Path, source: Path) -> str | None:
 def _is_empty_folder(path: Path) -> bool:
     from idxkit.formats.pictures.ownership import is_litter
 
-    return path.is_dir() and all(map(is_litter, os.listdir(path)))
+    return looking.is_dir(path) and all(map(is_litter, os.listdir(path)))
 
 
 def _free_names(outputs: list[Path], tag: str) -> list[Path]:
@@ -53,14 +52,14 @@ def _free_names(outputs: list[Path], tag: str) -> list[Path]:
     for number in count(1):
         addition = f"-{tag}" if number == 1 else f"-{tag}-{number}"
         names = [path.with_name(_ENDING.sub(addition + r"\g<0>", path.name, count=1)) for path in outputs]
-        if not any(map(is_there, names)):
+        if not any(map(looking.is_there, names)):
             break
     return names
 
 
 def _copy(original: Path, target: Path, changes: staging.Changes) -> None:
     """With its time, which says which model was trained last."""
-    if original.is_dir():
+    if looking.is_dir(original):
         shutil.copytree(original, changes.stage(target))
         return
     copy, status = changes.stage(target, durable=True), original.stat()
@@ -85,7 +84,7 @@ class Overwriting:
         return Path(given)
 
     def _refuse_input(self, target: Path) -> None:
-        if not target.exists():
+        if not looking.exists(target):
             return
         for source in self.inputs:
             if relation := _relation(target, source):
@@ -96,7 +95,7 @@ class Overwriting:
 
     def check(self, target: Path) -> None:
         self._refuse_input(target)
-        if self.force or not target.exists() or _is_empty_folder(target):
+        if self.force or not looking.exists(target) or _is_empty_folder(target):
             return
         if reason := self._reason_to_keep(target):
             raise OutputError(f"{target}: {reason}. Pass --force to replace it, or choose another path.")
@@ -134,7 +133,9 @@ class Overwriting:
     def _keep_other_jobs(self, targets: list[Path], changes: staging.Changes) -> list[tuple[Path, Path]]:
         if self.force or self.job is None:
             return []
-        earlier = {target: receipt.job for target in targets if target.exists() and (receipt := Receipt.of(target))}
+        earlier = {
+            target: receipt.job for target in targets if looking.exists(target) and (receipt := Receipt.of(target))
+        }
         other = next((job for job in earlier.values() if job.identity != self.job.identity), None)
         if other is None:
             return []

@@ -7,6 +7,8 @@ from zlib import crc32
 
 import click
 
+from idxkit.base import looking
+
 # These change how a job runs or where its result goes, but not what the result is.
 _BESIDE_THE_JOB = {"output", "force", "as_json", "data_dir", "resume", "plots", "device", "cache_mb", "scheduler"}
 _PATHS = {"sources", "source", "train_source", "test_source", "test", "labels", "model_path", "network"}
@@ -45,7 +47,7 @@ UNKNOWN_JOB = Job("", "earlier")
 
 def fingerprint(path: Path) -> str:
     """Sizes and times, which survive the rename into place and change with any edit."""
-    if path.is_dir():
+    if looking.is_dir(path):
         from idxkit.formats.pictures.ownership import is_litter
 
         listing = [(name, fingerprint(path / name)) for name in sorted(os.listdir(path)) if not is_litter(name)]
@@ -66,7 +68,7 @@ class Receipt(NamedTuple):
 
     @classmethod
     def of(cls, output: Path) -> Self | None:
-        if not path_for(output).is_file():
+        if not looking.is_file(path_for(output)):
             return None
         first, *job = path_for(output).read_text("ascii", "replace").split("\n")
         is_sound = len(job) == 2 and job[1].replace("-", "").isalnum()

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from idxkit.base import looking
 from idxkit.base.staging import Changes, rename
 from idxkit.base.streams import Source, open_stream
-from idxkit.base.workfolder import is_there, settle
+from idxkit.base.workfolder import settle
 from idxkit.download.keeping import Displaced, displaced_from, free_folder, keeping
 from idxkit.download.wanted import Wanted, archive_holds_no_data
 from idxkit.sources.splits import read_mapping
@@ -83,7 +84,7 @@ class Installation:
                 here.moved.extend(moved)
                 here.copied.extend(copied)
         found = {self.folder: here} if here.moved else {}
-        if self._archive and is_there(self._archive) and not archive_holds_no_data(self._archive):
+        if self._archive and looking.is_there(self._archive) and not archive_holds_no_data(self._archive):
             found[self._archive.parent] = Displaced([self._archive], [])
         return found
 

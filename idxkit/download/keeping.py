@@ -13,9 +13,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from idxkit.base.looking import is_link, is_there
 from idxkit.base.staging import rename
 from idxkit.base.streams import file_inside
-from idxkit.base.workfolder import is_there
 from idxkit.download.wanted import Verdict, Wanted, file_size
 from idxkit.errors import OutputError
 from idxkit.formats.idx_names import plain_words
@@ -103,7 +103,7 @@ def _move_back(kept: Path, path: Path) -> None:
 def _link_back(kept: Path, path: Path, target: str) -> None:
     if not is_there(path):
         path.symlink_to(target)
-    elif not path.is_symlink():
+    elif not is_link(path):
         raise FileExistsError(f"{path} is taken")
     kept.unlink(missing_ok=True)
 
@@ -115,7 +115,7 @@ def _move_in(displaced: Displaced, folder: Path, undo: ExitStack) -> None:
         shutil.copyfile(file_inside(path), folder / path.name)
     for path in displaced.moved:
         kept = folder / path.name
-        if path.is_symlink():
+        if is_link(path):
             undo.callback(_link_back, kept, path, os.readlink(path))
             kept.symlink_to(_link_target(path, displaced.moved))
             path.unlink()

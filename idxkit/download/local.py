@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from idxkit.base import looking
 from idxkit.base.limits import check_unpacked_size
 from idxkit.base.streams import ZIP, Source, Stream, open_stream, reading
 from idxkit.download.installation import Installation
@@ -69,7 +70,7 @@ class _Search:
         return spelling_key(name) in self.missing
 
     def under(self, path: Path) -> Iterator[_Candidate]:
-        return self._in_folder(path) if path.is_dir() else self._in_file(path)
+        return self._in_folder(path) if looking.is_dir(path) else self._in_file(path)
 
     def _is_passed_over(self, folder: Path) -> bool:
         holds_kept_files = bool(KEPT_NAME.fullmatch(folder.name)) and self.is_home(folder.parent)

@@ -9,6 +9,7 @@ import requests
 import tenacity
 import urllib3
 
+from idxkit.base import looking
 from idxkit.base.staging import rename
 from idxkit.base.streams import GZIP, ZIP, looks_like, reading
 from idxkit.download.connection import Failure, is_passing_status, network, public
@@ -30,7 +31,7 @@ class _Unfinished(Failure):
 
 
 def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+    return path.stat().st_size if looking.exists(path) else 0
 
 
 def _most_bytes(remote: catalog.Remote) -> float:

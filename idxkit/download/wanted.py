@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from idxkit import idx
+from idxkit.base import looking
 from idxkit.base.streams import CHUNK, ZIP, Stream, file_inside, open_stream, reading
 from idxkit.errors import DataError
 from idxkit.sources import catalog
@@ -114,7 +115,7 @@ class Wanted(NamedTuple):
 
     def has_wrong_packed(self) -> bool:
         with reading(self.packed):
-            return self.packed is not None and self.packed.exists() and not self.has_right_packed()
+            return self.packed is not None and looking.exists(self.packed) and not self.has_right_packed()
 
     def judge(self, path: Path, content: str | None) -> Verdict:
         """What lies at `path`, packed or not, given the SHA-256 of the right `content`."""

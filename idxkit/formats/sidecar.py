@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from idxkit.base import looking
 from idxkit.base.staging import Changes, followed
 from idxkit.base.streams import reading
 from idxkit.dataset import MAX_NAMED_LABEL, Dataset
@@ -62,7 +63,7 @@ def decode(content: bytes, name: object) -> dict[str, Any]:
 
 
 def read(path: Path) -> dict[str, Any]:
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+    if not looking.is_file(path) or path.stat().st_size > MAX_BYTES:
         return {}
     with reading(path):
         return decode(path.read_bytes(), path)
@@ -71,14 +72,14 @@ def read(path: Path) -> dict[str, Any]:
 def read_beside(path: Path) -> dict[str, Any]:
     """Also finds the facts of a file that is reached by a link, or has been packed or unpacked since it was written."""
     repacked = [path.with_name(path.name.removesuffix(".gz")), path.with_name(path.name + ".gz")]
-    for owner in [path, followed(path), *(other for other in repacked if not other.exists())]:
+    for owner in [path, followed(path), *(other for other in repacked if not looking.exists(other))]:
         if facts := read(beside(owner)):
             return facts
     return {}
 
 
 def _is_ours(path: Path) -> bool:
-    if not path.is_file():
+    if not looking.is_file(path):
         return False
     with open(path, "rb") as file:
         return bool(_OUR_KEY.search(file.read(MAX_BYTES)))
@@ -89,7 +90,7 @@ def write_beside(changes: Changes, output: Path, facts: dict[str, Any]) -> None:
     path = beside(output)
     if not facts:
         remove_beside(changes, output)
-    elif path.exists() and not _is_ours(path):
+    elif looking.exists(path) and not _is_ours(path):
         raise OutputError(
             f"{path}: is another program's file, and {output.name} needs that name for its class names or layout. "
             "Move it away, or choose another name."

@@ -13,9 +13,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from idxkit.base.looking import is_there
 from idxkit.base.staging import writing
 from idxkit.base.streams import PathLike
-from idxkit.base.workfolder import is_there
 from idxkit.errors import DataError
 from idxkit.nn.model import read_tensors, write_tensors
 

@@ -194,6 +194,8 @@ HEAVY = {"torch", "sklearn", "joblib", "PIL", "pandas", "scipy", "matplotlib", "
     ],
 )
 def test_heavy_libraries_load_only_where_they_are_used(cli, small_mnist, arguments, allowed):
+    for module in allowed:
+        pytest.importorskip(module)
     cli("svm-fit", "--max", 99)
     code = f"import sys; from idxkit.cli import main; main({arguments}, standalone_mode=False); print(*sys.modules)"
     assert HEAVY.intersection(python(code).splitlines()[-1].split()) == set(allowed)

@@ -5,6 +5,7 @@ import errno
 import io
 import itertools
 import os
+import re
 import shutil
 import sys
 from contextlib import contextmanager
@@ -113,7 +114,8 @@ def test_each_call_fails_in_turn(serve, name, route, arrange):
         except IdxkitError as error:
             found = shown("data")
             messages.add(type(error))
-            assert failed and "Input/output error" in str(error), (failed, error)
+            # Since Python 3.14, mkdir(exist_ok=True) reports its own failed look as the folder being there.
+            assert failed and re.search("Input/output error|File exists", str(error)), (failed, error)
             if "was left as it was" in str(error) or moved:
                 assert found == before, (failed, error)
             assert all(content in (before.get(file), after.get(file)) for file, content in found.items()), failed

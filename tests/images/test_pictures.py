@@ -264,7 +264,7 @@ def test_predict_goes_on_past_bad_pictures(cli):
 @pytest.mark.parametrize("folder", ["here", "there"])
 def test_many_pictures_in_processes_keep_their_order(cli, monkeypatch, folder):
     monkeypatch.setattr("idxkit.predict.pictures.LONG_JOB_SECONDS", 0)
-    monkeypatch.setattr("idxkit.predict.pictures.cores", lambda: 2)  # with one, no process would start
+    monkeypatch.setattr("idxkit.predict.pictures.default_workers", lambda: 2)  # with one, no process would start
     for number in range(25):
         write(f"{folder}/{number}.png", encoded(ink(number % 10)))
     assert [answer["label"] for answer in cli.json("predict", folder)] == [number % 10 for number in range(25)]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from idxkit.base import looking
 from idxkit.base.arrays import Array
 from idxkit.base.streams import reading
 from idxkit.errors import OutputError
@@ -83,7 +84,7 @@ def _foreign(root: Path, facts: dict[str, Any]) -> Iterator[str]:
 
 
 def check_replaceable(folder: Path) -> None:
-    if folder.is_dir() and (foreign := next(_foreign(folder, sidecar.read(folder / SIDECAR)), None)):
+    if looking.is_dir(folder) and (foreign := next(_foreign(folder, sidecar.read(folder / SIDECAR)), None)):
         raise OutputError(
             f"{folder}: holds files that idxkit did not write, or that have changed since, such as {foreign}. "
             "Replacing the folder would delete them. Move them away, or choose a new or empty folder."
