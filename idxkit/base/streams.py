@@ -115,7 +115,7 @@ def file_inside(path: Path) -> Path:
     if path.is_dir():
         plain = path.name.replace(".", "-")
         inside = [p for p in path.iterdir() if p.name.replace(".", "-").removesuffix("-gz") == plain]
-        return min(inside, default=path)
+        return min(filter(Path.is_file, inside), default=path)
     return path
 
 
@@ -152,6 +152,18 @@ def open_stream(source: Source, name: str | None = None, limit: int = MAX_UNPACK
             stream = Stream(stack.enter_context(unpacker.open(stream)), name, limit)
             limit = min(limit, MAX_UNPACKED_TWICE)
         raise DataError(f"{name}: is compressed more than {MAX_LAYERS} times over. Unpack it first.")
+
+
+def same_content(one: Path, other: Path) -> bool:
+    """Whether two files hold the same bytes, however each is packed."""
+    try:
+        with open_stream(one) as first, open_stream(other) as second:
+            while (block := first.read(CHUNK)) == second.read(CHUNK):
+                if not block:
+                    return True
+    except DataError:  # a damaged file is no copy
+        pass
+    return False
 
 
 def _packer(file: IO[bytes], suffix: str) -> IO[bytes]:

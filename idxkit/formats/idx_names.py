@@ -48,16 +48,24 @@ def _labels_among(names: Sequence[str], images_name: str) -> list[str]:
     return [name for name in names if _key_around(name, _LABELS) == key and _is_numpy(name) == is_numpy]
 
 
-def labels_beside(images: Path) -> Path | None:
-    """The file named like `images`, with "labels" in place of "images" or else after the name."""
-    is_in_own_folder = spelling_key(images.parent.name) == spelling_key(images.name)
-    folder = images.parent.parent if is_in_own_folder else images.parent
-    found = _labels_among(os.listdir(folder), images.name)
+def _labels_in(folder: Path, images_name: str) -> Path | None:
+    names = os.listdir(folder)
+    if content_suffix(images_name) == ".idx" and (own := OutputName.of(Path(images_name)).short_labels) in names:
+        return folder / own
+    found = _labels_among(names, images_name)
     if len(found) > 1:  # the closest spelling, since each may have an images file of its own
         from difflib import get_close_matches
 
-        found = get_close_matches(_IMAGES.sub("labels", images.name), found, 1, 0)
+        found = get_close_matches(_IMAGES.sub("labels", images_name), found, 1, 0)
     return folder / found[0] if found else None
+
+
+def labels_beside(images: Path) -> Path | None:
+    """The file named like `images`, with "labels" in place of "images" or else after the name."""
+    found = _labels_in(images.parent, images.name)
+    if found is None and spelling_key(images.parent.name) == spelling_key(images.name):  # a folder with its name
+        return _labels_in(images.parent.parent, images.name)
+    return found
 
 
 class OutputName(NamedTuple):
@@ -77,12 +85,17 @@ class OutputName(NamedTuple):
     def _standard(self, part: str, header: idx.Header) -> str:
         return f"{self.stem}-{part}-idx{len(header.shape)}-{TYPE_WORDS[header.dtype.name]}"
 
+    @property
+    def short_labels(self) -> str:
+        """The labels of NAME.idx."""
+        return f"{self.stem}-labels.idx{self.packing}"
+
     def images(self, header: idx.Header) -> str:
         return (self.full or self._standard("images", header)) + self.packing
 
     def labels(self, header: idx.Header) -> str:
         if self.full and content_suffix(self.full) == ".idx":
-            return f"{self.stem}-labels.idx{self.packing}"
+            return self.short_labels
         return self._standard("labels", header) + self.packing
 
     def earlier_outputs(self, names: Sequence[str]) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from idxkit import idx
 from idxkit.base.arrays import Array
 from idxkit.base.staging import changing
-from idxkit.base.streams import CHUNK, create, file_inside, open_stream
+from idxkit.base.streams import create, file_inside, open_stream, same_content
 from idxkit.base.suffixes import unpacked_name
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import IN_MEMORY, FileRows, Rows, SpooledRows
@@ -50,17 +50,6 @@ def _write_file(path: Path, header: idx.Header, blocks: Iterable[Array], name: s
             idx.write_values(file, block, header.dtype, name)
 
 
-def _same_content(one: Path, other: Path) -> bool:
-    try:
-        with open_stream(one) as first, open_stream(other) as second:
-            while (block := first.read(CHUNK)) == second.read(CHUNK):
-                if not block:
-                    return True
-    except DataError:  # a damaged file is no copy
-        pass
-    return False
-
-
 def _stale(name: OutputName, folder: Path, new: dict[str, Path]) -> list[str]:
     """The files of earlier outputs to this stem that a reader would mix with the `new` ones.
 
@@ -70,7 +59,7 @@ def _stale(name: OutputName, folder: Path, new: dict[str, Path]) -> list[str]:
     packed_otherwise = [file for file in earlier if file != unpacked_name(file) + name.packing]
     twins = [(folder / file, new.get(unpacked_name(file) + name.packing)) for file in packed_otherwise]
     is_pair_apart = name.full and len(new) == 2
-    if is_pair_apart or all(twin and _same_content(file, twin) for file, twin in twins):
+    if is_pair_apart or all(twin and same_content(file, twin) for file, twin in twins):
         return [file for file in earlier if file not in packed_otherwise]
     return earlier
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from idxkit.base.streams import PathLike, file_inside, reading
+from idxkit.base.streams import PathLike, file_inside, reading, same_content
 from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
 from idxkit.errors import DataError, list_text
@@ -50,6 +50,20 @@ def required_file(entry: catalog.Entry, folder: Path, name: str, optional: bool 
     return path
 
 
+def _images_of_stem(stem: Path) -> Path | None:
+    best = find_file(stem.parent, f"{stem.name}-images")
+    if best is None:
+        return None
+    for other in sorted(stem.parent.iterdir()):
+        if other != best and _is_idx_named(other, plain_words(best.name)) and not same_content(best, other):
+            raise DataError(f"{stem}: could mean {best.name} or {other.name}, which differ. Name one of them.")
+    return best
+
+
+def _is_idx_named(path: Path, words: str) -> bool:
+    return plain_words(path.name) == words and path.suffix not in (".npy", ".npz")
+
+
 def find_path(source: PathLike, entry: catalog.Entry) -> Path:
     """The file or folder that a path means. DIR/NAME also stands for the IDX pair that was written to it."""
     path = Path(source)
@@ -57,11 +71,11 @@ def find_path(source: PathLike, entry: catalog.Entry) -> Path:
         real = path.resolve()
         refuse_half_finished(real.parent, re.escape(real.name) + r"(-images-idx.*)?")
         if not path.exists():
-            path = find_file(path.parent, f"{path.name}-images") or path
+            path = _images_of_stem(path) or path
         path = file_inside(path)
         if not path.exists():
             splits = ", ".join([*entry.splits, *catalog.SPLIT_ALIASES])
             raise DataError(f"{source}: no such file or folder. A source is a path, or a split: {splits}.")
-        if inside := sorted(file.name for file in path.glob("*-images[-.]idx*")):
+        if inside := sorted(file.name for file in path.glob("*-images[-.]idx*") if file.suffix != ".json"):
             raise DataError(f"{path}: is a folder of IDX files. Name one of them: {list_text(inside, 4)}.")
     return path

@@ -124,3 +124,20 @@ def test_a_folder_from_the_first_release_is_replaced_unless_it_was_added_to():
 def test_an_option_of_another_format_is_refused(name, option):
     with pytest.raises(IdxkitError, match=f"`{option}=` does not apply"):
         idxkit.save(GREY, name, **{option: 1})
+
+
+@pytest.mark.parametrize("name", ["cat", "x/x.idx", "train-images.idx", "imgs.idx", "imagenet.idx.gz", "labelled.idx"])
+def test_a_name_that_looks_like_part_of_the_layout_is_read_back(name):
+    assert_same(idxkit.save(GREY, name), GREY)
+
+
+def test_short_names_keep_their_own_labels():
+    other = GREY.replace(labels=[1, 0, 0])
+    idxkit.save(GREY, "x-images.idx"), idxkit.save(other, "x.idx")
+    assert_same("x-images.idx", GREY), assert_same("x.idx", other)
+
+
+def test_a_stem_with_two_different_pairs_is_not_guessed_at():
+    idxkit.save(GREY, "x", "idx"), idxkit.save(OTHERS["unlabelled"].replace(labels=[0, 0, 0]), "x-images-idx3-ubyte.gz")
+    with pytest.raises(IdxkitError, match=r"x-images-idx3-ubyte or x-images-idx3-ubyte\.gz, which differ"):
+        idxkit.load("x")
