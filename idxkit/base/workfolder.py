@@ -14,6 +14,7 @@ import re
 import shutil
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -123,26 +124,38 @@ class WorkFolder:
 
 
 def work_folders(folder: Path) -> list[WorkFolder]:
-    found = [WorkFolder(folder / name) for name in _names_in(folder) if _NAME.fullmatch(name)]
+    try:
+        found = [WorkFolder(folder / name) for name in _names_in(folder) if _NAME.fullmatch(name)]
+    except PermissionError:  # a drop box can be written to but not listed
+        return []
     # A link, as an archive could plant, would lead the settling to files elsewhere.
-    return [work for work in found if not any(map(Path.is_symlink, (work.path, work.new, work.old, work.ready)))]
+    return [work for work in found if not any(map(os.path.islink, (work.path, work.new, work.old, work.ready)))]
 
 
 def settle(folder: Path) -> None:
     """Finish, undo or clear what killed runs left in `folder`. Only writers call this."""
-    with suppress(PermissionError):  # a drop box can be written to but not listed
-        for work in work_folders(folder):
-            with suppress(OSError, NotImplementedError):  # a live run holds its lock, or it is another user's
-                work.settle_if_abandoned()
+    for work in work_folders(folder):
+        with suppress(OSError, NotImplementedError):  # a live run holds its lock, or it is another user's
+            work.settle_if_abandoned()
+
+
+def _half_finished(folder: Path) -> Iterator[tuple[set[str], str]]:
+    """The names of each output that was left between its renames, and how to finish it."""
+    for work in work_folders(folder):
+        if work.is_half_finished():
+            yield work.names(), f"Write it again, or move what is in {work.stranded()} into {folder}."
+    # Version 0.1.0 set a file as its marker. Finishing its work replaces files, so that is left to the user.
+    for marker in folder.glob(f"{PREFIX}*/ready"):
+        if marker.is_file():
+            new = marker.with_name("new")
+            yield _names_in(new), f"Move what is in {new} into {folder}, or delete {new.parent} and write it again."
 
 
 def refuse_half_finished(folder: Path, names: str) -> None:
     """For readers: refuse a file whose name matches the pattern `names` while its output is between its renames."""
     with suppress(PermissionError):
-        for work in work_folders(folder):
-            caught = sorted(name for name in work.names() if re.fullmatch(names, name))
-            if caught and work.is_half_finished():
+        for pending, advice in _half_finished(folder):
+            if caught := sorted(name for name in pending if re.fullmatch(names, name)):
                 raise DataError(
-                    f"{folder / caught[0]}: is half replaced, by a run that was stopped or is still at work. "
-                    f"Write it again, or move what is in {work.stranded()} into {folder}."
+                    f"{folder / caught[0]}: is half replaced, by a run that was stopped or is still at work. {advice}"
                 )

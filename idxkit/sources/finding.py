@@ -7,7 +7,7 @@ from idxkit.base.streams import PathLike, file_inside, reading, same_content
 from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
 from idxkit.errors import DataError, list_text
-from idxkit.formats.idx_names import plain_words, spelling_key
+from idxkit.formats.idx_names import OutputName, plain_words, spelling_key
 from idxkit.sources import catalog
 
 
@@ -64,12 +64,18 @@ def _is_idx_named(path: Path, words: str) -> bool:
     return plain_words(path.name) == words and path.suffix not in (".npy", ".npz")
 
 
+def _output_files(path: Path) -> str:
+    """A pattern for the names of the files that are written along with `path`."""
+    name, stem = re.escape(path.name), re.escape(OutputName.of(path).stem)
+    return rf"{name}(\.json)?|{stem}-(images|labels)[-.]idx.*"
+
+
 def find_path(source: PathLike, entry: catalog.Entry) -> Path:
     """The file or folder that a path means. DIR/NAME also stands for the IDX pair that was written to it."""
     path = Path(source)
     with reading(path):
         real = path.resolve()
-        refuse_half_finished(real.parent, re.escape(real.name) + r"(-images-idx.*)?")
+        refuse_half_finished(real.parent, _output_files(real))
         if not path.exists():
             path = _images_of_stem(path) or path
         path = file_inside(path)

@@ -197,3 +197,15 @@ def test_old_files_that_cannot_be_deleted_do_not_block_the_next_write(monkeypatc
     monkeypatch.setattr(staging, "CLAIM_SECONDS", 0)
     for data in (OLD, NEW):
         assert_same(idxkit.save(data, "a.idx"), data)
+
+
+@pytest.mark.parametrize("source", ["x", "x-images-idx3-ubyte"])
+def test_what_the_first_release_left_half_finished_is_refused(source):
+    idxkit.save(NEW.replace(labels=OLD.labels), "x", "idx")
+    work = Path(workfolder.PREFIX + "0" * 12)
+    write(work / "ready", "")
+    idxkit.write(work / "new" / "x-labels-idx1-ubyte", NEW.labels)
+    with pytest.raises(IdxkitError, match=r"half replaced.*Move what is in .*new into"):
+        idxkit.load(source)
+    (work / "new" / "x-labels-idx1-ubyte").replace("x-labels-idx1-ubyte")
+    assert_same(source, NEW)
