@@ -117,8 +117,9 @@ class Changes:
         self._between_renames = False
 
     @property
-    def written(self) -> list[Path]:
-        return [change.target for change in self._staged]
+    def written(self) -> dict[Path, Path]:
+        """Each staged path, and where its new content is until the commit."""
+        return {change.target: change.new for change in self._staged}
 
     @property
     def removed(self) -> list[Path]:

@@ -94,7 +94,8 @@ class WorkFolder:
 
         Each run marks first and looks second, so two can both give way but never both go on.
         """
-        self.old.mkdir(exist_ok=True)
+        if not is_there(self.old):
+            self.old.mkdir()
         for other in work_folders(self.folder):
             if other.path != self.path and other._claimed() & self.names():
                 self.old.rmdir()

@@ -4,9 +4,11 @@ Never an input. With --force, any other file. Without it, only what idxkit itsel
 unchanged since; and if that was another job's result, it is kept under a new name.
 """
 
+import filecmp
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -15,7 +17,7 @@ from pathlib import Path
 from idxkit.base import looking, staging, suffixes
 from idxkit.cli import receipts
 from idxkit.cli.printing import remark
-from idxkit.cli.receipts import Job, Receipt
+from idxkit.cli.receipts import Job
 from idxkit.errors import OutputError, UsageError
 from idxkit.formats.pictures.listing import pictures_under
 
@@ -57,13 +59,18 @@ def _free_names(outputs: list[Path], tag: str) -> list[Path]:
     return names
 
 
+def _is_same_file(old: Path, new: Path | None) -> bool:
+    return new is not None and filecmp.cmp(old, new, shallow=False)
+
+
 def _copy(original: Path, target: Path, changes: staging.Changes) -> None:
-    """With its time, which says which model was trained last."""
+    """With its permissions, and its time, which says which model was trained last."""
     if looking.is_dir(original):
         shutil.copytree(original, changes.stage(target))
         return
     copy, status = changes.stage(target, durable=True), original.stat()
     shutil.copyfile(original, copy)
+    copy.chmod(stat.S_IMODE(status.st_mode) | stat.S_IWUSR)  # syncing opens it for writing
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
@@ -103,12 +110,11 @@ class Overwriting:
     def _reason_to_keep(self, target: Path) -> str | None:
         if self.job is None:
             return "already exists"
-        receipt = Receipt.of(target)
-        if receipt is None:
-            return "exists and was not written by idxkit, or not to a default path"
-        if receipt.fingerprint != receipts.fingerprint(target):
-            return "has changed since idxkit recorded it"
-        return None
+        if receipts.find(target):
+            return None
+        if looking.is_file(receipts.path_for(target)):
+            return "has changed since idxkit wrote it"
+        return "exists and was not written by idxkit, or not to a default path"
 
     def check_early(self, *targets: Path) -> None:
         """Before long work, refuse what would be refused after it."""
@@ -123,37 +129,31 @@ class Overwriting:
         with staging.together(self.check) as changes:
             yield
             written, removed = changes.written, changes.removed
-            with staging.writing(written[0]):
-                kept = self._keep_other_jobs(written + removed, changes)
+            with staging.writing(next(iter(written))):
+                changes.claim()
+                for target in written:  # again, since a file may have come during the work
+                    self.check(target)
+                kept = self._keep_other_jobs(written, removed, changes)
+                if self.job:
+                    for target, new in written.items():
+                        receipts.record(target, new, self.job)
         if kept:
-            remark(f"{kept[0][0]} held the result of another command, which is kept as {kept[0][1]}")
-        if self.job:
-            self._record(written, removed, self.job)
+            remark(f"The earlier {kept[0][0]} is kept as {kept[0][1]}")
+        for target in removed:
+            with suppress(OSError):
+                receipts.path_for(target).unlink()
 
-    def _keep_other_jobs(self, targets: list[Path], changes: staging.Changes) -> list[tuple[Path, Path]]:
+    def _keep_other_jobs(
+        self, written: dict[Path, Path], removed: list[Path], changes: staging.Changes
+    ) -> list[tuple[Path, Path]]:
+        """Stages a copy of what another job wrote, and gives each file's old and new name."""
         if self.force or self.job is None:
             return []
-        earlier = {
-            target: receipt.job for target in targets if looking.exists(target) and (receipt := Receipt.of(target))
-        }
+        earlier = {target: receipt.job for target in [*written, *removed] if (receipt := receipts.find(target))}
         other = next((job for job in earlier.values() if job.identity != self.job.identity), None)
-        if other is None:
+        if other is None or all(_is_same_file(target, written.get(target)) for target in earlier):
             return []
         kept = list(zip(earlier, _free_names(list(earlier), other.tag), strict=True))
         for original, name in kept:
             _copy(original, name, changes)
         return kept
-
-    @staticmethod
-    def _record(written: list[Path], removed: list[Path], job: Job) -> None:
-        """After the output has landed, so a failure here must not pass for a failure to write it."""
-        for output in removed:
-            with suppress(OSError):
-                receipts.path_for(output).unlink()
-        for output in written:
-            try:
-                with staging.changing(output) as changes:
-                    receipt = Receipt(receipts.fingerprint(output), job)
-                    changes.stage(receipts.path_for(output)).write_bytes(receipt.encode())
-            except OutputError:
-                remark(f"{output}: is written, but no record of that could be saved, so a rerun will need --force.")

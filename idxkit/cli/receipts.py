@@ -8,6 +8,7 @@ from zlib import crc32
 import click
 
 from idxkit.base import looking
+from idxkit.base.staging import together
 
 # These change how a job runs or where its result goes, but not what the result is.
 _BESIDE_THE_JOB = {"output", "force", "as_json", "data_dir", "resume", "plots", "device", "cache_mb", "scheduler"}
@@ -31,9 +32,12 @@ class Job(NamedTuple):
     tag: str  # goes into the name under which the output is kept when another job takes its path
 
     @classmethod
-    def running(cls, ignoring: str | None = None) -> Self:
+    def running(cls, ignoring: str | None = None, model: Path | None = None) -> Self:
+        """A job that uses a `model` is another job once that has been trained again."""
         context = click.get_current_context()
-        asked = {}
+        asked: dict[str, object] = {}
+        if model and looking.is_file(model):
+            asked["model"] = os.path.realpath(model), fingerprint(model)
         for name, value in sorted(context.params.items()):
             is_given = value is not None and value is not False and value != ()
             if is_given and name != ignoring and name not in _BESIDE_THE_JOB:
@@ -61,18 +65,29 @@ def path_for(output: Path) -> Path:
 
 
 class Receipt(NamedTuple):
-    """Stored as lines: the fingerprint, then the job's identity and tag if they are known."""
+    """One line of the file. It is written before its output lands, beside the line for the output that is there."""
 
     fingerprint: str
     job: Job
 
     @classmethod
-    def of(cls, output: Path) -> Self | None:
-        if not looking.is_file(path_for(output)):
-            return None
-        first, *job = path_for(output).read_text("ascii", "replace").split("\n")
+    def parse(cls, line: str) -> Self:
+        first, *job = line.split("\t")
         is_sound = len(job) == 2 and job[1].replace("-", "").isalnum()
         return cls(first, Job(*job) if is_sound else UNKNOWN_JOB)
 
-    def encode(self) -> bytes:
-        return "\n".join([self.fingerprint, *self.job]).encode("ascii")
+
+def find(output: Path) -> Receipt | None:
+    """The receipt for `output` as it stands."""
+    if not (looking.exists(output) and looking.is_file(path_for(output))):
+        return None
+    lines, present = path_for(output).read_text("ascii", "replace").splitlines(), fingerprint(output)
+    return next((receipt for receipt in map(Receipt.parse, lines) if receipt.fingerprint == present), None)
+
+
+def record(output: Path, new: Path, job: Job) -> None:
+    """Note that `new` is about to become `output`."""
+    lines = [Receipt(fingerprint(new), job), find(output)]
+    text = "".join("\t".join([line.fingerprint, *line.job]) + "\n" for line in lines if line)
+    with together() as changes:
+        changes.stage(path_for(output)).write_text(text, "ascii", "replace")

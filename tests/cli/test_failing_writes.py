@@ -258,3 +258,15 @@ def test_a_really_full_disk_leaves_the_old_output(rewrite):
     done = run(*rewrite.arguments, text=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     assert done.returncode == 1 and "cannot be written" in done.stderr and "Traceback" not in done.stderr
     assert tree("out") == before
+
+
+@pytest.mark.parametrize("rewrite", ["to-idx, default path", "svm-fit, default path"], indirect=True)
+def test_a_rerun_after_a_kill_needs_no_force(rewrite, cli):
+    states = []
+    rewrite.run(lambda name, _: name == "replace" and states.append(shutil.copytree("out", f"killed/{len(states)}")))
+    assert len(states) > 3
+    for state in states:
+        shutil.rmtree("out")
+        os.rename(state, "out")
+        cli(*rewrite.arguments)
+        assert visible() == rewrite.new, state

@@ -11,6 +11,7 @@ from PIL import Image
 import idxkit
 from idxkit import Dataset
 from idxkit.cli.receipts import fingerprint
+from idxkit.formats.csv import writer
 from tests.helpers import COMMAND, SAMPLE, assert_same, linux_only, noise, tree, write
 
 
@@ -254,3 +255,38 @@ def test_a_failure_after_saving_says_that_the_model_is_there(cli, small_mnist):
     idxkit.save(Dataset(noise(2, 28, 28), [0, 1], ["cat", "dog"]), "pets.npz")
     assert "was saved as m.pkl" in cli.error("svm-fit", "--max", 50, "--test", "pets.npz", "-o", "m.pkl")
     assert idxkit.load_model("m.pkl").shape == (28, 28)
+
+
+def test_a_rerun_with_the_same_result_keeps_no_copy(cli, small_mnist):
+    cli("to-csv", "test")
+    write(small_mnist / ".t10k.csv.idxkit", fingerprint(small_mnist / "t10k.csv"))
+    assert "kept" not in cli("to-csv", "test").stderr and len(list(small_mnist.glob("*.csv"))) == 1
+
+
+@linux_only
+def test_a_kept_file_stays_private(cli, small_mnist):
+    Path(cli.json("to-csv", "test")["path"]).chmod(0o600)
+    cli("to-csv", "test", "--header")
+    assert (small_mnist / "t10k-earlier.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_another_models_figures_are_kept(cli, small_mnist):
+    for rows in (30, 90):
+        cli("svm-fit", "--max", rows, "--force")
+        cli("evaluate", "--plots", "figures")
+    assert Path("figures/confusion-earlier.png").read_bytes() != Path("figures/confusion.png").read_bytes()
+
+
+@pytest.mark.parametrize("at_default_path", [False, True])
+def test_a_file_that_comes_during_the_work_is_not_lost(cli, small_mnist, monkeypatch, at_default_path):
+    def stream_after_another_run(*arguments):
+        monkeypatch.setattr(writer, "stream", stream)
+        done = subprocess.run([*COMMAND, "to-csv", "test", "--header", *output], capture_output=True)
+        assert done.returncode == 0, done.stderr
+        stream(*arguments)
+
+    output, stream = [] if at_default_path else ["-o", small_mnist / "t10k.csv"], writer.stream
+    monkeypatch.setattr(writer, "stream", stream_after_another_run)
+    cli("to-csv", "test", *output, status=0 if at_default_path else 1)
+    survivor = "t10k-earlier.csv" if at_default_path else "t10k.csv"
+    assert (small_mnist / survivor).read_text().startswith("label,")

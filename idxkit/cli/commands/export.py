@@ -10,7 +10,7 @@ from idxkit.cli.printing import remark, result
 
 @click.command()
 @click.argument("network", metavar="[MODEL]", required=False)
-@options.model
+@click.option("--model", "model_path", metavar="PATH", help="A .pt file.  [default: the one trained last]")
 @options.output("[default: the model's path, ending in .onnx]")
 @options.shared
 def export(
@@ -31,6 +31,7 @@ def export(
     from idxkit import nn
     from idxkit.base import suffixes
     from idxkit.cli.destinations import Destination
+    from idxkit.cli.receipts import Job
     from idxkit.predict.model_files import load_model, trained_last
 
     path = network or model_path or trained_last(dataset, data_dir, ["pt"])
@@ -38,7 +39,10 @@ def export(
         raise click.ClickException("there is no network in the dataset's folder. Run `idxkit train`, or pass --model.")
     model = load_model(path, dataset, data_dir)
     remark(f"Using {model.name}")
-    destination = Destination.choose(output, Path(path).with_suffix(".onnx"), suffixes.ONNX, force, (Path(path),))
+    file = Path(path)
+    destination = Destination.choose(
+        output, file.with_suffix(".onnx"), suffixes.ONNX, force, (file,), Job.running(model=file)
+    )
     with destination.rules.applied():
         nn.export(model, destination.path)
     result(as_json, {"path": str(destination.path), "model": str(path)}, f"Wrote {destination.path}")
