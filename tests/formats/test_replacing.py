@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -109,15 +110,18 @@ def test_litter_deletions_and_copying_leave_a_folder_ours(old):
     assert_same(idxkit.save(GREY, "t"), GREY)
 
 
-def test_a_folder_from_the_first_release_is_replaced_unless_it_was_added_to():
+@pytest.mark.parametrize("work", [None, *USERS_WORK])
+def test_a_folder_from_the_first_release_is_replaced_only_if_untouched(work):
     idxkit.save(PICTURES, "t")
     write("t/idxkit.json", '{"idxkit": 1, "folders": {"0": 0, "7": 7}}')
     assert_same("t", PICTURES)
-    added = Path(USERS_WORK["dated picture"]())
-    with pytest.raises(IdxkitError, match=r"20240101\.png"):
+    if work is None:
+        assert_same(idxkit.save(GREY, "t"), GREY)
+        return
+    time.sleep(0.02)  # file times move in ticks
+    USERS_WORK[work]()
+    with pytest.raises(IdxkitError, match="did not write"):
         idxkit.save(GREY, "t")
-    added.unlink()
-    assert_same(idxkit.save(GREY, "t"), GREY)
 
 
 @pytest.mark.parametrize(("name", "option"), [("a.npz", "header"), ("a.csv", "compress"), ("folder", "divide_by")])

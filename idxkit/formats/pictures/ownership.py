@@ -48,18 +48,31 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         return [entry for entry in entries if not is_litter(entry.name)]
 
 
-def _foreign_pictures(entries: list[os.DirEntry[str]], label: int, rows: int, known: Array | None) -> Iterator[str]:
-    ours = []
-    for entry in entries:
-        row = int(entry.name[:-4]) if entry.name[:-4].isdecimal() else rows
-        if row < rows and entry.name == file_name(row, rows) and entry.is_file(follow_symlinks=False):
-            ours.append((row, entry))
-        else:
+def _row(entry: os.DirEntry[str], rows: int) -> int | None:
+    """The row that a file is named for, if idxkit would have named one of `rows` so."""
+    row = int(entry.name[:-4]) if entry.name[:-4].isdecimal() else rows
+    is_ours = row < rows and entry.name == file_name(row, rows) and entry.is_file(follow_symlinks=False)
+    return row if is_ours else None
+
+
+def _unlike_their_marks(entries: list[os.DirEntry[str]], label: int, known: Array) -> Iterator[str]:
+    found = marks(np.array([entry.stat().st_size for entry in entries], np.int64), label)
+    for entry, mark in zip(entries, found.tolist(), strict=True):
+        row = _row(entry, len(known))
+        if row is None or known[row] != mark:
             yield entry.path
-    if ours and known is not None:
-        found = marks(np.array([entry.stat().st_size for _, entry in ours]), label)
-        for place in np.flatnonzero(found != known[[row for row, _ in ours]]):
-            yield ours[place][1].path
+
+
+def _touched(path: Path | os.DirEntry[str]) -> int:
+    status = path.stat()
+    return max(status.st_mtime_ns, status.st_ctime_ns)  # the second also changes when a file is moved
+
+
+def _touched_after(entries: list[os.DirEntry[str]], last_written: Path) -> Iterator[str]:
+    end = _touched(last_written)
+    for entry in entries:
+        if not re.fullmatch(r"[0-9]+\.png", entry.name) or _touched(entry) > end:
+            yield entry.path
 
 
 def _foreign(root: Path, facts: dict[str, Any]) -> Iterator[str]:
@@ -73,14 +86,14 @@ def _foreign(root: Path, facts: dict[str, Any]) -> Iterator[str]:
                 by_label[labels[entry.name]] = _entries(Path(entry))
             else:
                 yield entry.path
-    if "marks" in facts:
-        with reading(root / SIDECAR, "JSON file"):
-            known = np.frombuffer(base64.b64decode(facts["marks"]), _MARK)
-        rows = len(known)
-    else:  # the first release kept none, so there only a name can tell
-        known, rows = None, sum(map(len, by_label.values()))
+    if "marks" not in facts:  # version 0.1.0 kept none, but wrote its sidecar last
+        for pictures in by_label.values():
+            yield from _touched_after(pictures, root / SIDECAR)
+        return
+    with reading(root / SIDECAR, "JSON file"):
+        known = np.frombuffer(base64.b64decode(facts["marks"]), _MARK)
     for label, pictures in by_label.items():
-        yield from _foreign_pictures(pictures, label, rows, known)
+        yield from _unlike_their_marks(pictures, label, known)
 
 
 def check_replaceable(folder: Path) -> None:
