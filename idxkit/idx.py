@@ -10,6 +10,7 @@ Sizes and values are big-endian. There is no padding, trailer or checksum. D = 0
 a size of 0 gives an empty array; bytes after the last value are an error.
 """
 
+import errno
 import math
 import os
 import shutil
@@ -333,6 +334,8 @@ class Writer:
                 self._changes.claim()
                 self._place = self.path.absolute()  # the working folder may change before `close`
                 self._copied = _version(self._place)
+                if self._copied and not os.access(self.path, os.W_OK):
+                    raise PermissionError(errno.EACCES, "it is read-only")
                 if self._copied:
                     self._copy_existing(dtype_declared=dtype is not None)
             self._cleanup = cleanup.pop_all()

@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from idxkit.base import suffixes
 from idxkit.base.arrays import Array
@@ -33,6 +34,8 @@ def save(figure: Figure, path: PathLike) -> None:
     suffixes.FIGURE.check_name(path)
     suffix = Path(path).suffix.lower()
     format = suffix[1:] if suffix in suffixes.FIGURE.suffixes else "png"
+    for text in figure.findobj(Text):  # a file name that is not UTF-8 has characters that no font call takes
+        text.set_text(text.get_text().encode(errors="replace").decode())
     with atomic(path) as file, warnings.catch_warnings(action="ignore"):  # about glyphs that the font lacks
         figure.savefig(file, format=format, dpi=110)
 

@@ -55,6 +55,11 @@ def followed(path: PathLike) -> Path:
     return path
 
 
+def refuse_device(path: Path) -> None:
+    if looking.exists(path) and not (looking.is_file(path) or looking.is_dir(path)):
+        raise OutputError(f"{path}: is a device or pipe, not a file. Choose another output path.")
+
+
 def _patiently(action: Callable[[], object], passing: type[OSError], seconds: float) -> None:
     try:
         action()
@@ -146,8 +151,7 @@ class Changes:
         `durable` is for a file whose old content cannot be made again: the new one is on the disk
         before it replaces the old, so that a power cut cannot lose both.
         """
-        if looking.exists(target) and not (looking.is_file(target) or looking.is_dir(target)):
-            raise OutputError(f"{target}: is a device or pipe, not a file. Choose another output path.")
+        refuse_device(target)
         self._staged.append(self._change(target, durable))
         return self._staged[-1].new
 

@@ -1,6 +1,7 @@
 """The command line: options, default paths, what may be replaced, and printing."""
 
 import io
+import os
 import sys
 from typing import Any
 
@@ -65,6 +66,7 @@ class _Group(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (None if it was closed, as by >&-)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

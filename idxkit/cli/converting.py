@@ -62,7 +62,7 @@ class Conversion(NamedTuple):
         if self.output is None and not allowed:
             raise click.UsageError(
                 f"name the output with -o. The default path, {default}, takes one source as it is, or its first "
-                "rows (--max), since training reads the splits' files from there."
+                "rows (--max), and a split's name only for that split, since training reads its file from there."
             )
         # More or fewer of a split's rows are made again in a moment, so they count as one job.
         job = Job.running(ignoring="limit" if self.loader.split_name(self.sources[0]) else None)

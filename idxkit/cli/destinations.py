@@ -27,8 +27,9 @@ def source_stem(source: str) -> str:
 def conversion_path(format: str, source: str, loader: Loader) -> Path:
     """`<data dir>/<dataset>/train.csv` and so on."""
     stem = loader.split_name(source) or source_stem(source)
-    if format == "idx" and stem not in (*loader.entry.splits, *catalog.SPLIT_ALIASES):
-        return loader.folder / stem  # only a split's own files need keeping clear of
+    is_a_splits_name = stem in (*loader.entry.splits, *catalog.SPLIT_ALIASES)
+    if format == "idx" and not is_a_splits_name and Path(stem).suffix.lower() not in suffixes.MEANINGFUL:
+        return loader.folder / stem
     return loader.folder / (stem + _ENDINGS[format])
 
 

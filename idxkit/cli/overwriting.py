@@ -43,6 +43,15 @@ def _relation(target: Path, source: Path) -> str | None:
     return None
 
 
+def _names_a_folder(given: str | Path, kind: suffixes.FileKind) -> bool:
+    """Whether a folder is given where a file's name is wanted."""
+    if kind is suffixes.PICTURE_FOLDER:
+        return False
+    if os.path.basename(given) in ("", ".", ".."):
+        return True
+    return kind is not suffixes.IDX and looking.is_dir(Path(given))  # an IDX stem may be a folder's name too
+
+
 def _is_empty_folder(path: Path) -> bool:
     from idxkit.formats.pictures.ownership import is_litter
 
@@ -84,9 +93,12 @@ class Overwriting:
     def path(self, given: str | Path, kind: suffixes.FileKind) -> Path:
         """A path from the command line, if it can be one for this kind of output."""
         if given == "-":
-            raise UsageError(f"{kind.title} cannot go to standard output. Give the name of a file.")
+            raise UsageError("this output cannot go to standard output. Give it a name.")
         with staging.writing(given):
             self._refuse_input(Path(given))
+            staging.refuse_device(Path(given))
+            if _names_a_folder(given, kind):
+                raise OutputError(f"{given}: is a folder. Add a name for the output in it.")
         kind.check_name(given)
         return Path(given)
 

@@ -1,9 +1,10 @@
 """Writing datasets, in any format."""
 
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 
-from idxkit.base.staging import changing, followed
+from idxkit.base.staging import changing, followed, refuse_device, writing
 from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, UsageError
@@ -60,6 +61,10 @@ def save_all(parts: Sequence[tuple[Dataset, PathLike]], format: str, options: Wr
     _check_options(format, options)
     for data, path in parts:
         FORMATS[format].kind.check_name(path)
+        with writing(path):
+            refuse_device(Path(path))
+        if not isinstance(data, Dataset):
+            raise UsageError(f"{path}: save takes a Dataset. For an array, use idxkit.write or idxkit.Dataset(array).")
         if not data.image_shape:
             raise DataError(f"{data.name}: holds single values, not images. Write them with idxkit.write.")
     paths = [followed(path) for _, path in parts]
@@ -69,9 +74,17 @@ def save_all(parts: Sequence[tuple[Dataset, PathLike]], format: str, options: Wr
         return [FORMATS[format].write(data, path, options) for (data, _), path in zip(parts, paths, strict=True)]
 
 
+def _is_positive_whole(number: object) -> bool:
+    return isinstance(number, Real) and float(number).is_integer() and float(number) > 0
+
+
 def _check_options(format: str, options: WriteOptions) -> None:
     if format not in FORMATS:
         raise UsageError(f"there is no format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    if options.divide_by is not None and not _is_positive_whole(options.divide_by):
+        raise UsageError(f"`divide_by=` takes a positive whole number, such as 255, not {options.divide_by!r}.")
+    if not isinstance(options.test, Dataset | None):
+        raise UsageError("`test=` takes a Dataset, such as idxkit.load gives.")
     for name, value in options._asdict().items():
         if value != WriteOptions._field_defaults[name] and name not in FORMATS[format].write_options:
             raise UsageError(f"`{name}=` does not apply to {FORMATS[format].kind.title}. Leave it out.")

@@ -113,6 +113,8 @@ def test_unpacking_stops_before_the_disk_is_full(name, monkeypatch):
         (Dataset(np.broadcast_to(np.uint8(255), (1, 2100, 2100))), "a.csv", "lines past the limit"),
         (Dataset(np.broadcast_to(np.uint8(0), (1, 12_000, 12_000))), "folder", "limit of 130,000,000 pixels"),
         (Dataset(noise(0, 4, 4)), "folder", "no rows"),
+        (Dataset(np.full((1, 2, 2), 2**62 + 1)), "a.csv", "would round"),
+        (noise(5, 2, 2), "a.npz", "takes a Dataset"),
         (Dataset(noise(5)), "a.npz", "single values"),
     ],
 )

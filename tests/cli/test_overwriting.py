@@ -290,3 +290,35 @@ def test_a_file_that_comes_during_the_work_is_not_lost(cli, small_mnist, monkeyp
     cli("to-csv", "test", *output, status=0 if at_default_path else 1)
     survivor = "t10k-earlier.csv" if at_default_path else "t10k.csv"
     assert (small_mnist / survivor).read_text().startswith("label,")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "cause"),
+    [
+        ("to-idx", "new/", "is a folder"),
+        ("to-idx", ".", "is a folder"),
+        ("to-csv", "new/", "is a folder"),
+        ("to-csv", "../data", "holds an input"),
+        ("to-npz", "../other", "is a folder"),
+        ("to-images", ".", "working folder"),
+        pytest.param("to-idx", "../pipe", "device or pipe", marks=linux_only),
+    ],
+)
+def test_a_folder_or_device_is_no_file_name(cli, small_mnist, monkeypatch, command, output, cause):
+    os.mkdir("here"), write("other/mine", "x")
+    if "pipe" in output:
+        os.mkfifo("pipe")
+    monkeypatch.chdir("here")
+    before = tree("..")
+    assert cause in cli.error(command, "test", "--data-dir", "../data", "-o", output, "--force")
+    assert tree("..") == before
+
+
+def test_a_default_stem_that_ends_like_a_format(cli, drawn):
+    idxkit.save(drawn[:5], "k.csv.npz")
+    assert Path(cli.json("to-idx", "k.csv.npz")["path"]).name == "k.csv-converted-images-idx3-ubyte"
+
+
+def test_chosen_classes_hold_for_the_test_split_too(cli, small_mnist):
+    cli("to-npz", "train", "--keras", "--classes", "1,7", "-o", "k.npz")
+    assert list(idxkit.load("k.npz", key="test").class_counts()) == [1, 7]

@@ -13,7 +13,7 @@ import pytest
 import idxkit
 from idxkit import Dataset
 from idxkit.cli import main
-from tests.helpers import COMMAND, assert_same, linux_only, run, tree, write
+from tests.helpers import COMMAND, SAMPLE, assert_same, linux_only, run, tree, write
 
 
 @linux_only
@@ -111,3 +111,16 @@ def test_class_names_are_found_through_a_link(drawn):
     data = Dataset(drawn.images[:4], [0, 1, 0, 1], ["cat", "dog"])
     idxkit.save(data, "link.csv")
     assert_same("link.csv", data)
+
+
+@linux_only
+def test_a_standard_output_that_was_never_open(small_mnist):
+    done = run("to-csv", "test", "-o", "a.csv", preexec_fn=lambda: os.close(1))
+    assert (done.returncode, done.stderr, len(idxkit.load("a.csv"))) == (0, b"", 200)
+
+
+@linux_only
+def test_a_figure_titled_with_a_name_that_is_not_utf8(cli, small_mnist):
+    cli("svm-fit", "--max", 50)
+    cli("predict", write(os.fsdecode(b"b\xff.bmp"), SAMPLE.read_bytes()), "--explain", "steps.png")
+    assert Path("steps.png").read_bytes().startswith(b"\x89PNG")

@@ -145,3 +145,10 @@ def test_a_stem_with_two_different_pairs_is_not_guessed_at():
     idxkit.save(GREY, "x", "idx"), idxkit.save(OTHERS["unlabelled"].replace(labels=[0, 0, 0]), "x-images-idx3-ubyte.gz")
     with pytest.raises(IdxkitError, match=r"x-images-idx3-ubyte or x-images-idx3-ubyte\.gz, which differ"):
         idxkit.load("x")
+
+
+@pytest.mark.parametrize("divisor", [0, -1, 2.5, float("nan"), "255"])
+def test_a_divisor_that_could_not_be_undone_is_refused(divisor):
+    with pytest.raises(IdxkitError, match="positive whole number"):
+        idxkit.save(GREY, "a.csv", divide_by=divisor)
+    assert_same(idxkit.save(GREY, "a.csv", divide_by=255.0), GREY)

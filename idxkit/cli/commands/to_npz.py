@@ -18,7 +18,10 @@ def to_npz(conversion: Conversion, compress: bool, keras: bool, test: str | None
       idxkit to-npz train --keras -o mnist.npz
     """
     from idxkit.formats import WriteOptions
+    from idxkit.selection import select
 
     data = conversion.load()
-    test_data = conversion.loader.for_test(data).load(test or "t10k") if keras or test else None
+    test_data = None
+    if keras or test:
+        test_data = select(conversion.loader.for_test(data).load(test or "t10k"), classes=conversion.classes)
     conversion.save(data, "npz", WriteOptions(compress=compress, test=test_data))

@@ -14,6 +14,7 @@ from idxkit.errors import DataError
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 20
 MAX_EMPTY_LINES = 32_000_000  # one after another; a spreadsheet that saves all its rows has about a million
+MAX_EXACT_INTEGER = 2**53  # cells are read as float64
 FILLER = ' \t\r,;|"\x1a'
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NUMBER_END = re.compile(r'[0-9](?:[,;\t| "]|$)')

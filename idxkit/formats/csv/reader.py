@@ -16,10 +16,9 @@ from idxkit.formats import sidecar
 from idxkit.formats.assembly import assemble, is_one_hot
 from idxkit.formats.csv.decode import QUOTED_CHARACTERS, Decoder
 from idxkit.formats.csv.layout import Layout, find_layout, find_scale, rounding_slack
-from idxkit.formats.csv.lines import NUMBER, Block, Dialect, data_blocks, sniff
+from idxkit.formats.csv.lines import MAX_EXACT_INTEGER, NUMBER, Block, Dialect, data_blocks, sniff
 from idxkit.formats.options import ReadOptions
 
-MAX_EXACT_INTEGER = 2**53  # cells are read as float64
 ROUNDING_SAMPLE_ROWS = 8  # of a block, to see how many decimals its fractions have
 
 

@@ -16,7 +16,7 @@ from idxkit.errors import DataError, shape_text
 from idxkit.formats import sidecar
 from idxkit.formats.csv.encode import NEWLINE, encode
 from idxkit.formats.csv.layout import DECISIVE_ROWS, label_side
-from idxkit.formats.csv.lines import MAX_LINE_BYTES
+from idxkit.formats.csv.lines import MAX_EXACT_INTEGER, MAX_LINE_BYTES
 from idxkit.formats.options import WriteOptions
 
 ENCODE_BYTES = 128 << 10
@@ -29,8 +29,17 @@ def _header_line(data: Dataset) -> bytes:
     return ",".join(names).encode() + b"\n"
 
 
+def _refuse_inexact(data: Dataset, *arrays: Array | None) -> None:
+    for values in arrays:
+        if values is None or values.dtype.name not in ("int64", "uint64"):
+            continue
+        if max(int(values.max()), -int(values.min())) > MAX_EXACT_INTEGER:
+            raise DataError(f"{data.name}: has integers past 2**53, which CSV would round. Write npz instead.")
+
+
 def _small_blocks(data: Dataset) -> Iterator[tuple[Array, Array | None]]:
     for images, labels in data.blocks():
+        _refuse_inexact(data, images, labels)
         compact = None if labels is None else labels.astype(smallest_integer(labels))
         yield from Dataset(images, compact).blocks(ENCODE_BYTES)
 
@@ -78,7 +87,7 @@ def _layout_facts(data: Dataset, options: WriteOptions) -> dict[str, Any]:
         "label_column": "none" if data.labels is None else "first",
         "shape": list(map(int, data.image_shape)),
         "dtype": "uint8" if data.rows.dtype == bool else data.rows.dtype.name,
-        "scale": options.divide_by or 1,
+        "scale": int(options.divide_by or 1),
     }
 
 

@@ -35,7 +35,7 @@ def _needs_16_bits(data: Dataset) -> bool:
 
 def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
     """Every image as a PNG file, with the rows that each list covers."""
-    shape, advice = data.image_shape, "Use to-npz or to-idx, which keep any values."
+    shape, advice = data.image_shape, "Write an npz file (`idxkit to-npz`), which keeps any values."
     if not _is_picture_shape(shape):
         raise DataError(f"{data.name}: PNG holds H x W or H x W x C pictures, not {shape_text(shape)}. {advice}")
     if not len(data):

@@ -10,6 +10,7 @@ from idxkit.base.arrays import Array
 from idxkit.base.parallel import ordered_map
 from idxkit.base.staging import changing
 from idxkit.dataset import Dataset, class_name
+from idxkit.errors import OutputError
 from idxkit.formats import sidecar
 from idxkit.formats.options import WriteOptions
 from idxkit.formats.pictures import ownership
@@ -64,6 +65,8 @@ def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
     folders = _folder_names(data)
     with changing(path) as changes:
         ownership.check_replaceable(path)
+        if Path.cwd().is_relative_to(path.resolve()):  # a shell that stands in it would be left in a deleted one
+            raise OutputError(f"{path}: is the working folder, which cannot be replaced. Name a new folder in it.")
         root = changes.stage(path)
         root.mkdir()
         for folder in folders.values():
