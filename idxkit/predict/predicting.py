@@ -70,13 +70,17 @@ def _predict_dataset(model: Model, source: str, loader: Loader) -> Iterator[Pred
 
 def predict(
     model: Model,
-    paths: Iterable[PathLike],
+    paths: PathLike | Iterable[PathLike],
     dataset: str = "mnist",
     data_dir: PathLike | None = None,
     *,
     plain: bool = False,
     multi: bool = False,
-    options: ReadOptions | None = None,
+    label_column: str | int | None = None,
+    shape: tuple[int, ...] | None = None,
+    scale: int | None = None,
+    dtype: str | None = None,
+    key: str | None = None,
 ) -> Iterator[Prediction]:
     """Answer for each picture, framed as the model's training images were, and for each row of a dataset.
 
@@ -84,7 +88,7 @@ def predict(
     ----------
     model : Model
         From `idxkit.load_model`, `idxkit.svm.fit` or `idxkit.nn.train`.
-    paths : list of paths
+    paths : path, or list of paths
         Pictures, folders of them, "-" for a picture on standard input, and sources as `idxkit.load` takes them.
     dataset, data_dir
         As for `idxkit.load`.
@@ -92,8 +96,8 @@ def predict(
         Only grey, invert and resize each picture.
     multi : bool
         Read each picture as a row of separate digits.
-    options : idxkit.formats.ReadOptions, optional
-        How to read the datasets among `paths`.
+    label_column, shape, scale, dtype, key
+        How to read the datasets among `paths`, as for `idxkit.load`.
 
     Yields
     ------
@@ -106,8 +110,14 @@ def predict(
     >>> [answer.label for answer in predict(idxkit.load_model("bundled"), ["data/test.bmp"])]
     ['7']
     """
-    loader = Loader(dataset, data_dir, options or ReadOptions())
-    for are_datasets, group in groupby([os.fspath(path) for path in paths], lambda path: _is_dataset(path, loader)):
+    options = ReadOptions(label_column=label_column, shape=shape, scale=scale, dtype=dtype, key=key)
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    return predict_with(model, [os.fspath(path) for path in paths], Loader(dataset, data_dir, options), plain, multi)
+
+
+def predict_with(model: Model, paths: list[str], loader: Loader, plain: bool, multi: bool) -> Iterator[Prediction]:
+    for are_datasets, group in groupby(paths, lambda path: _is_dataset(path, loader)):
         if are_datasets:
             for source in group:
                 yield from _predict_dataset(model, source, loader)

@@ -136,9 +136,7 @@ def predict(
     if explain:
         predictions = [_explain(model, found[0], explain, _rules(force, found, model, loader), plain, multi)]
     else:
-        predictions = predicting.predict(
-            model, found, loader.dataset, loader.data_dir, plain=plain, multi=multi, options=loader.options
-        )
+        predictions = predicting.predict_with(model, found, loader, plain, multi)
     if output:
         _submit(predictions, output, _rules(force, found, model, loader), as_json)
     elif not _print(predictions, top, as_json):
