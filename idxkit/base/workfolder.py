@@ -9,6 +9,7 @@ So what a killed run left says how to settle it: with ready/, its files go into 
 ones go back. Neither step replaces or deletes anything outside the hidden folder.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -53,8 +54,7 @@ class WorkFolder:
         # On Windows, a private folder's permissions would stay on the files that leave it.
         work.path.mkdir(mode=0o777 if sys.platform == "win32" else 0o700)
         try:
-            with suppress(OSError, NotImplementedError):  # some network file systems have no locks
-                work._take_lock()
+            work._lock_if_possible()
             work.new.mkdir()
         except BaseException:
             work.discard()
@@ -67,6 +67,16 @@ class WorkFolder:
         lock = FileLock(self.path / "lock", blocking=False, thread_local=False)
         lock.acquire()
         self._lock = lock
+
+    def _lock_if_possible(self) -> None:
+        """Some network file systems have no locks. No other run can then take this one's either."""
+        try:
+            self._take_lock()
+        except (NotImplementedError, TimeoutError):  # how older releases of filelock say so
+            pass
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP):
+                raise
 
     def release(self) -> None:
         if self._lock is not None:

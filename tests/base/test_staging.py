@@ -209,3 +209,14 @@ def test_what_the_first_release_left_half_finished_is_refused(source):
         idxkit.load(source)
     (work / "new" / "x-labels-idx1-ubyte").replace("x-labels-idx1-ubyte")
     assert_same(source, NEW)
+
+
+def test_a_file_system_without_locks_is_written_to(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with idxkit.Writer("live") as writer:
+        assert_same(idxkit.save(NEW, "a.idx"), NEW)
+        writer.write([1])
+    assert sorted(os.listdir()) == ["a-labels.idx", "a.idx", "live"]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -54,7 +55,8 @@ def settle_later(folder="out"):
     """As the next write does, once a folder that never got its lock has aged."""
     for work in leftovers(folder):
         os.utime(work, (0, 0))
-        workfolder.settle(work.parent)
+    for parent in {work.parent for work in leftovers(folder)}:
+        workfolder.settle(parent)
 
 
 class Rewrite(NamedTuple):
@@ -149,7 +151,11 @@ def test_one_failed_call_leaves_the_old_output_or_the_new_and_says_which(rewrite
         assert visible() == (rewrite.new if result.exit_code == 0 else rewrite.old), (call, result.output)
         if result.exit_code:
             failures += 1
-            assert "No space left" in result.stderr and "Wrote" not in result.stdout, (call, result.output)
+            # mkdir(exist_ok=True) can report its own failed look as the folder being there.
+            assert re.search("No space left|File exists", result.stderr) and "Wrote" not in result.stdout, (
+                call,
+                result.output,
+            )
             assert not leftovers() or call[0] in ("stat", "lstat", "mkdir"), call
         settle_later()
         assert not leftovers() and visible() in (rewrite.old, rewrite.new), call

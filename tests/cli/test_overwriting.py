@@ -285,10 +285,10 @@ def test_a_file_that_comes_during_the_work_is_not_lost(cli, small_mnist, monkeyp
         assert done.returncode == 0, done.stderr
         stream(*arguments)
 
-    output, stream = [] if at_default_path else ["-o", small_mnist / "t10k.csv"], writer.stream
+    output, stream = [] if at_default_path else ["-o", small_mnist / "a.csv"], writer.stream
     monkeypatch.setattr(writer, "stream", stream_after_another_run)
     cli("to-csv", "test", *output, status=0 if at_default_path else 1)
-    survivor = "t10k-earlier.csv" if at_default_path else "t10k.csv"
+    survivor = "t10k-earlier.csv" if at_default_path else "a.csv"
     assert (small_mnist / survivor).read_text().startswith("label,")
 
 
