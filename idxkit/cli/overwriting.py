@@ -16,31 +16,12 @@ from pathlib import Path
 
 from idxkit.base import looking, staging, suffixes
 from idxkit.cli import receipts
+from idxkit.cli.inputs import Inputs
 from idxkit.cli.printing import remark
 from idxkit.cli.receipts import Job
 from idxkit.errors import OutputError, UsageError
-from idxkit.formats.pictures.listing import pictures_under
 
 _ENDING = re.compile(r"(-(images|labels)-idx\d.*|\.[a-z]+(\.json)?)?$")
-
-
-def _relation(target: Path, source: Path) -> str | None:
-    """Whether an existing `target` "is" or "holds" a file that is read for `source`."""
-    if not looking.exists(source):
-        return None
-    if target.samefile(source):
-        return "is"
-    if any(map(target.samefile, source.resolve().parents)):
-        return "holds"
-    could_be_pictures = looking.is_dir(target) or target.suffix.lower() in suffixes.PICTURES
-    if looking.is_dir(source) and could_be_pictures:
-        place = os.path.realpath(target)
-        for picture in map(os.path.realpath, pictures_under(str(source))):
-            if picture == place:
-                return "is"
-            if picture.startswith(place + os.sep):
-                return "holds"
-    return None
 
 
 def _names_a_folder(given: str | Path, kind: suffixes.FileKind) -> bool:
@@ -87,33 +68,22 @@ class Overwriting:
     """The rules for one output. `job` is given where idxkit chose the path."""
 
     def __init__(self, force: bool, inputs: Iterable[Path], job: Job | None = None) -> None:
-        self.force, self.job = force, job
-        self.inputs = [Path("/dev/stdin") if path == Path("-") else path for path in inputs]
+        self.force, self.inputs, self.job = force, Inputs(inputs), job
 
     def path(self, given: str | Path, kind: suffixes.FileKind) -> Path:
         """A path from the command line, if it can be one for this kind of output."""
         if given == "-":
             raise UsageError("this output cannot go to standard output. Give it a name.")
         with staging.writing(given):
-            self._refuse_input(Path(given))
+            self.inputs.protect(Path(given))
             staging.refuse_device(Path(given))
             if _names_a_folder(given, kind):
                 raise OutputError(f"{given}: is a folder. Add a name for the output in it.")
         kind.check_name(given)
         return Path(given)
 
-    def _refuse_input(self, target: Path) -> None:
-        if not looking.exists(target):
-            return
-        for source in self.inputs:
-            if relation := _relation(target, source):
-                raise OutputError(
-                    f"{target}: {relation} an input of this command, and inputs are never overwritten. "
-                    "Choose another path."
-                )
-
     def check(self, target: Path) -> None:
-        self._refuse_input(target)
+        self.inputs.protect(target)
         if self.force or not looking.exists(target) or _is_empty_folder(target):
             return
         if reason := self._reason_to_keep(target):
