@@ -58,8 +58,9 @@ def download(
 ) -> Outcome:
     """Fetch, verify and unpack whatever a dataset lacks. If its files are right, nothing is fetched or changed.
 
-    A file that is empty, a web page, cut short or undecodable is replaced. Any other file in the way may be your
-    own: once every replacement is ready, it moves with its labels and class names into a new folder `kept`.
+    A file is replaced if it is empty, a web page, cut short under the dataset's own header, or compressed with
+    nothing that decodes. Any other file in the way, even a damaged one, may be your own: once every replacement is
+    ready, it moves with its labels and class names into a new folder `kept`.
 
     Parameters
     ----------

@@ -84,9 +84,12 @@ class Installation:
                 here.moved.extend(moved)
                 here.copied.extend(copied)
         found = {self.folder: here} if here.moved else {}
-        if self._archive and looking.is_there(self._archive) and not archive_holds_no_data(self._archive):
+        if self._archive and self._is_users_archive(self._archive):
             found[self._archive.parent] = Displaced([self._archive], [])
         return found
+
+    def _is_users_archive(self, place: Path) -> bool:
+        return looking.is_there(place) and not archive_holds_no_data(place, self._ready[place].stat().st_size)
 
     def commit(self, displaced: dict[Path, Displaced]) -> None:
         changes = Changes()

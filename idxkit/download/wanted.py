@@ -12,20 +12,22 @@ import numpy as np
 from idxkit import idx
 from idxkit.base import looking
 from idxkit.base.streams import CHUNK, ZIP, Stream, file_inside, open_stream, reading
+from idxkit.download.remains import HEAD_BYTES, remains_of
 from idxkit.errors import DataError
 from idxkit.sources import catalog
 
 MAX_MAPPING_BYTES = 1 << 20
-_HEAD_BYTES = 512
 _BLANKS = b"\xef\xbb\xbf \t\r\n"  # with UTF-8's byte order mark
 _PLACEHOLDERS = (b"<", b"404: Not Found", b"version https://git-lfs")  # a web page, and what GitHub gives for a file
+_ZIP_HEADER_BYTES = 30  # of a member, before its name
+_ARCHIVE_MEMBER = b"gzip/emnist-"  # how the names in the catalog's only archive start
 _ZIP_END = b"PK\x05\x06"
 _ZIP_END_BYTES = 22 + 65_535  # a zip's last record, and the longest comment that may follow it
 
 
 class Verdict(Enum):
     RIGHT = auto()
-    NO_DATA = auto()  # empty, a web page, cut short or undecodable: it may be replaced
+    NO_DATA = auto()  # empty, a web page, the right file cut short, or with nothing to decode: it may be replaced
     FOREIGN = auto()  # anything else, which may be the user's work: it is never destroyed
 
 
@@ -62,14 +64,15 @@ def _blocks(stream: Stream, end: int) -> Iterator[bytes]:
         yield block
 
 
-def archive_holds_no_data(path: Path) -> bool:
+def archive_holds_no_data(path: Path, right_size: int) -> bool:
     if (size := file_size(path)) is None:
         return False
     with reading(path), open(path, "rb") as file:
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
         file.seek(max(0, size - _ZIP_END_BYTES))
-        is_cut_short = head.startswith(ZIP) and _ZIP_END not in file.read()
-    return is_cut_short or _is_placeholder(head)
+        is_cut_short = head.startswith(ZIP) and size < right_size and _ZIP_END not in file.read()
+    shows_other_members = size > _ZIP_HEADER_BYTES and _ARCHIVE_MEMBER not in head
+    return (is_cut_short and not shows_other_members) or _is_placeholder(head)
 
 
 class Wanted(NamedTuple):
@@ -132,10 +135,18 @@ class Wanted(NamedTuple):
             if _is_unreadable(error):
                 raise
             is_undecodable = error.__cause__ is not None  # without a cause, it only passed one of our limits
-            return Verdict.NO_DATA if is_undecodable else Verdict.FOREIGN
+            return self._judge_remains(path, content) if is_undecodable else Verdict.FOREIGN
+
+    def _judge_remains(self, path: Path, content: str | None) -> Verdict:
+        """Damage alone is no reason to replace a file: the user's images may all be there, before a bad last byte."""
+        remains = remains_of(path, self._most_bytes)
+        starts_right = remains.sha256 == content or self._is_cut_short(remains.head, remains.size)
+        if remains.size == 0 or (remains.ends_early and starts_right):
+            return Verdict.NO_DATA
+        return Verdict.FOREIGN
 
     def _judge_content(self, stream: Stream, content: str | None) -> Verdict:
-        head, digest = stream.peek(_HEAD_BYTES), hashlib.sha256()
+        head, digest = stream.peek(HEAD_BYTES), hashlib.sha256()
         for block in _blocks(stream, self._most_bytes):
             digest.update(block)
         if digest.hexdigest() == content:

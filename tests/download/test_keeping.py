@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import os
 import sys
 import zipfile
@@ -116,6 +117,38 @@ def test_what_may_be_data_is_kept(get, mnist, make):
     write(HOME / FIRST, make(mnist[0][FIRST]))
     get(mnist)
     assert shown(HOME / "kept") == {FIRST: make(mnist[0][FIRST])}
+
+
+DAMAGE = {
+    "a newline": lambda packed: packed + b"\n",
+    "the last bytes cut": lambda packed: packed[:-4],
+    "a wrong checksum": lambda packed: packed[:-6] + bytes([packed[-6] ^ 1]) + packed[-5:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress], ids=["gzip", "xz"])
+@pytest.mark.parametrize("shape", [(2, 2, 2), (600, 28, 28), (40, 28, 28)], ids=["tiny", "larger", "same header"])
+def test_the_users_damaged_compressed_file_is_kept(mnist, damage, compress, shape):
+    mine = damage(compress(idx_bytes(noise(*shape, seed=99))))
+    write(HOME / f"{FIRST}.gz", mine)
+    download(source=pack("zip", mnist[0]))
+    assert shown(HOME / "kept") == {f"{FIRST}.gz": mine}
+
+
+def test_half_of_the_users_compressed_file_is_kept(get, mnist):
+    mine = gzip.compress(idx_bytes(noise(7, 28, 28)))[:2000]
+    write(HOME / f"{FIRST}.gz", mine)
+    get(mnist)
+    assert shown(HOME / "kept") == {f"{FIRST}.gz": mine}
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress], ids=["gzip", "xz"])
+@pytest.mark.parametrize("length", [8, 2000, -4])
+def test_the_right_compressed_file_cut_short_is_simply_replaced(get, mnist, compress, length):
+    write(HOME / f"{FIRST}.gz", compress(mnist[0][FIRST])[:length])
+    assert get(mnist).moved == {}
+    assert_in_place(mnist[0])
 
 
 def test_each_download_takes_a_free_folder(get, mnist):
@@ -237,6 +270,16 @@ def test_a_cut_archive_is_simply_replaced(serve, length):
     write("data/emnist/gzip.zip", served["gzip.zip"][:length])
     download("emnist-letters", mirrors=[serve(served).url])
     assert shown("data/emnist") == served
+
+
+def test_the_users_cut_archive_is_kept(serve):
+    _, served = shrink("emnist-letters")
+    with zipfile.ZipFile("mine.zip", "w") as archive:
+        archive.writestr("gzip/notes.txt", "mine")
+    mine = Path("mine.zip").read_bytes()[:-30]
+    write("data/emnist/gzip.zip", mine)
+    download("emnist-letters", mirrors=[serve(served).url])
+    assert shown("data/emnist") == served | {"kept/gzip.zip": mine}
 
 
 def test_digits():
