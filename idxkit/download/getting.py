@@ -36,7 +36,8 @@ class Outcome(NamedTuple):
     moved : dict
         The old and the new path of each file of your own that was in the way.
     copied : dict
-        Where only the images or only the labels were yours: the dataset's other file, and its copy beside them.
+        Where only the images or only the labels were yours, and the counts agree: the dataset's other file, and
+        its copy beside them.
     """
 
     folder: Path

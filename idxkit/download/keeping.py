@@ -16,7 +16,7 @@ from typing import NamedTuple
 from idxkit.base.looking import is_link, is_there
 from idxkit.base.staging import rename
 from idxkit.base.streams import file_inside
-from idxkit.download.wanted import Verdict, Wanted, file_size
+from idxkit.download.wanted import Verdict, Wanted, declared_rows, file_size
 from idxkit.errors import OutputError
 from idxkit.formats.idx_names import plain_words
 
@@ -28,7 +28,7 @@ class Displaced(NamedTuple):
     """What goes into a folder for kept files."""
 
     moved: list[Path]
-    copied: list[Path]  # the dataset's own half of a pair, whose other half is the user's
+    copied: list[Path]  # the dataset's own half of a pair, whose other half is the user's and has as many rows
 
 
 def _is_spelling_of(name: str, file: Wanted) -> bool:
@@ -65,12 +65,13 @@ def displaced_from(group: Sequence[Wanted], changing: Mapping[Path, str | None])
     `changing` has the paths that will be written or removed, with the SHA-256 of each new unpacked file.
     """
     findings = [_by_verdict(file, changing) for file in group]
-    is_users = any(found[Verdict.FOREIGN] for found in findings)
+    users_rows = [declared_rows(path) for found in findings for path in found[Verdict.FOREIGN]]
+    is_users = bool(users_rows)
     displaced = Displaced([], [])
     for file, found in zip(group, findings, strict=True):
         foreign, right = found[Verdict.FOREIGN], found[Verdict.RIGHT]
         displaced.moved.extend(foreign)
-        if is_users and not foreign:
+        if not foreign and file.header and file.header.shape[0] in users_rows:
             displaced.copied.extend(right[:1])
         for sidecar in _sidecars(file):
             is_stale = sidecar.with_suffix("") not in right

@@ -64,6 +64,21 @@ def _blocks(stream: Stream, end: int) -> Iterator[bytes]:
         yield block
 
 
+def declared_rows(path: Path) -> int | None:
+    """None for anything without an IDX header that counts rows."""
+    with reading(path):
+        path = file_inside(path)
+    if file_size(path) is None:
+        return None
+    try:
+        shape = idx.read_header(path).shape
+    except DataError as error:
+        if _is_unreadable(error):
+            raise
+        return None
+    return shape[0] if shape else None
+
+
 def archive_holds_no_data(path: Path, right_size: int) -> bool:
     if (size := file_size(path)) is None:
         return False

@@ -88,6 +88,14 @@ def test_one_edited_file_gets_a_copy_of_its_partner(get, name, mine, other):
     assert not (home / f"{FIRST}.json").exists()
 
 
+@pytest.mark.parametrize(("mine", "shape"), [(FIRST, (5, 28, 28)), (LABELS, (5,))])
+def test_a_partner_with_another_count_is_not_copied(get, mnist, mine, shape):
+    get(mnist)
+    write(HOME / mine, idx_bytes(noise(*shape)))
+    assert get(mnist).copied == {}
+    assert shown(HOME / "kept") == {mine: idx_bytes(noise(*shape))}
+
+
 @pytest.mark.parametrize("suffix", [".json", ".gz.json"])
 def test_a_sidecar_that_outlived_its_file_is_moved(get, mnist, suffix):
     sidecar = write(HOME / (FIRST + suffix), json.dumps({"idxkit": 1, "class_names": list("abc")}))
