@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from idxkit import idx
+from idxkit.base.looking import is_there
 from idxkit.base.staging import writing
 from idxkit.base.streams import PathLike, reading
 from idxkit.download.installation import Installation
-from idxkit.download.keeping import namesakes
+from idxkit.download.keeping import NOTE_NAME, namesakes
 from idxkit.download.local import import_files
 from idxkit.download.wanted import Wanted, has_checksum, wanted_groups
 from idxkit.errors import DataError, DownloadError
@@ -112,7 +113,9 @@ def download(
     groups = wanted_groups(entry, folder)
     needed = [file for group in groups for file in group if all_splits or not file.optional]
     outcome = Outcome(folder, {file.path.name: "present" for file in needed}, [], {}, {})
-    if all(map(_is_sound, needed)):
+    with reading(folder):
+        has_unfinished_moves = is_there(folder / NOTE_NAME)
+    if all(map(_is_sound, needed)) and not has_unfinished_moves:
         return outcome
     with ExitStack() as cleanup, writing(folder):
         installation = Installation(folder, groups, cleanup)

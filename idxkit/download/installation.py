@@ -9,7 +9,7 @@ from idxkit.base import looking
 from idxkit.base.staging import Changes, rename
 from idxkit.base.streams import Source, open_stream
 from idxkit.base.workfolder import settle
-from idxkit.download.keeping import Displaced, displaced_from, free_folder, keeping
+from idxkit.download.keeping import Displaced, displaced_from, finish_keeping, free_folder, keeping
 from idxkit.download.wanted import Wanted, archive_holds_no_data
 from idxkit.sources.splits import read_mapping
 
@@ -28,7 +28,6 @@ class Installation:
 
     def __init__(self, folder: Path, groups: list[list[Wanted]], cleanup: ExitStack) -> None:
         self.folder, self.groups, self._cleanup = folder, groups, cleanup
-        self.moved: dict[Path, Path] = {}
         self.copied: dict[Path, Path] = {}
         self._ready: dict[Path, Path] = {}  # each place, and the verified file that will take it
         self._contents: dict[Path, str] = {}
@@ -36,6 +35,7 @@ class Installation:
         self._archive: Path | None = None
         self.lock(folder)
         settle(folder)
+        self.moved = finish_keeping(folder)
         self._scratch = folder / SCRATCH_NAME
         with suppress(FileNotFoundError):
             shutil.rmtree(self._scratch)

@@ -2,9 +2,12 @@
 
 They move into a new folder beside them, `kept` or else `kept-2` and so on. Their names stay, so that images still
 find their labels and class names, and no reader of the dataset looks in there.
+
+While several move, a hidden note lists them, so that the next download can finish what a killed one began.
 """
 
 import itertools
+import json
 import os
 import re
 import shutil
@@ -22,6 +25,7 @@ from idxkit.formats.idx_names import plain_words
 
 KEPT = "kept"
 KEPT_NAME = re.compile(KEPT + r"(-\d+)?")
+NOTE_NAME = ".download.keeping"  # belongs to whoever holds the lock
 
 
 class Displaced(NamedTuple):
@@ -109,8 +113,20 @@ def _link_back(kept: Path, path: Path, target: str) -> None:
     kept.unlink(missing_ok=True)
 
 
+def _move(path: Path, folder: Path, moved: Sequence[Path]) -> None:
+    if is_link(path):
+        (folder / path.name).symlink_to(_link_target(path, moved))
+        path.unlink()
+    else:
+        rename(path, folder / path.name)
+
+
 def _move_in(displaced: Displaced, folder: Path, undo: ExitStack) -> None:
     """Each step's undoing is noted first, and does nothing if the step did not happen."""
+    note, has_several = folder.with_name(NOTE_NAME), len(displaced.moved) > 1
+    if has_several:
+        undo.callback(note.unlink, missing_ok=True)
+        note.write_text(json.dumps([folder.name, *(path.name for path in displaced.moved)]), "ascii")
     for path in displaced.copied:
         undo.callback((folder / path.name).unlink, missing_ok=True)
         shutil.copyfile(file_inside(path), folder / path.name)
@@ -118,11 +134,43 @@ def _move_in(displaced: Displaced, folder: Path, undo: ExitStack) -> None:
         kept = folder / path.name
         if is_link(path):
             undo.callback(_link_back, kept, path, os.readlink(path))
-            kept.symlink_to(_link_target(path, displaced.moved))
-            path.unlink()
         else:
             undo.callback(_move_back, kept, path)
-            rename(path, kept)
+        _move(path, folder, displaced.moved)
+    if has_several:
+        note.unlink()
+
+
+def _finish_moves(moved: list[Path], folder: Path) -> dict[Path, Path]:
+    left = [path for path in moved if is_there(path)]
+    for path in left:
+        kept = folder / path.name
+        if is_link(path) and is_link(kept) and os.readlink(kept) == _link_target(path, moved):
+            kept.unlink()  # a link moves in two steps, and the run was killed between them
+    if left == moved or not is_there(folder):
+        with suppress(OSError):
+            folder.rmdir()
+        return {}
+    if any(is_there(folder / path.name) for path in left):
+        return {}  # written anew since, so these are not the partners of the kept files
+    for path in left:
+        _move(path, folder, moved)
+    return {path: folder / path.name for path in moved}
+
+
+def finish_keeping(parent: Path) -> dict[Path, Path]:
+    """Finish a killed download's moves. Returns the old and the new path of each file, from both runs."""
+    note = parent / NOTE_NAME
+    if not is_there(note):
+        return {}
+    try:
+        folder, *moved = (parent / name for name in json.loads(note.read_bytes()))
+    except ValueError:  # killed while it wrote the note, before anything moved
+        places = {}
+    else:
+        places = _finish_moves(moved, folder)
+    note.unlink()
+    return places
 
 
 @contextmanager

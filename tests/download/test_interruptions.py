@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+import idxkit
 from idxkit.download import download
-from tests.download.samples import assert_in_place, visible
-from tests.helpers import ROOT
+from tests.download.samples import FIRST, LABELS, assert_in_place, own_data, shown, visible
+from tests.helpers import ROOT, assert_same
+
+HOME = Path("data/mnist")
 
 
 def child(server, before=""):
@@ -55,3 +58,34 @@ def test_a_full_disk(serve, mnist):
     process = child(server, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)); ")
     assert "cannot be written" in process.communicate()[1]
     assert (process.returncode, visible()) == (1, [])
+
+
+def kill_while_keeping(server, moves):
+    """A download that dies after this many files have moved into the folder for kept files."""
+    before = (
+        "import os, itertools; from idxkit.download import keeping; move, count = keeping._move, itertools.count(); "
+        f"keeping._move = lambda *what: move(*what) if next(count) < {moves} else os._exit(9); "
+    )
+    process = child(server, before)
+    assert (process.communicate()[1], process.returncode) == ("", 9)
+
+
+@pytest.mark.parametrize("moves", [0, 1, 2])
+def test_files_that_a_kill_parted_end_up_together(serve, mnist, moves):
+    idxkit.save(own_data(), HOME / "train", "idx")
+    before, server = shown(HOME), serve(mnist[1])
+    kill_while_keeping(server, moves)
+    assert download(mirrors=[server.url]).moved == {HOME / name: HOME / "kept" / name for name in before}
+    assert (shown(HOME / "kept"), list(HOME.glob("kept-*"))) == (before, [])
+    assert_in_place(mnist[0])
+    assert download(mirrors=[server.url]).moved == {}
+
+
+def test_a_pair_written_after_the_kill_is_not_parted(serve, mnist):
+    idxkit.save(own_data(5), HOME / "train", "idx")
+    server = serve(mnist[1])
+    kill_while_keeping(server, 1)
+    idxkit.save(own_data(6), HOME / "train", "idx")
+    assert download(mirrors=[server.url]).moved[HOME / LABELS] == HOME / "kept-2" / LABELS
+    assert_same("data/mnist/kept-2/train", own_data(6))
+    assert idxkit.read_header(HOME / "kept" / FIRST).shape[0] == 5
