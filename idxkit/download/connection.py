@@ -18,6 +18,12 @@ from urllib3.util.ssl_match_hostname import CertificateError
 from idxkit import __version__
 
 PROXY_WANTS_PASSWORD = 407
+# The values of `verify_code` that mean an unknown authority.
+_UNTRUSTED_CODES = (
+    *(2, 18, 19, 20, 21),  # OpenSSL: no issuer was found, or it is self-signed
+    *(0x800B0109, 0x800B010A),  # Windows: CERT_E_UNTRUSTEDROOT and CERT_E_CHAINING
+    -67843,  # macOS: errSecNotTrusted
+)
 _USER_AND_PASSWORD = re.compile(r"^[^/]*@|^[^/]*:(?!\d+/)[^@]*@")  # the second: a password with a slash in it
 _TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d+)")  # http.client gives the status only as text
 
@@ -67,16 +73,19 @@ def _check_bundle(path: str) -> None:
         raise Failure(f"{_bundle_setting()} cannot be read ({error.strerror}); correct or unset it") from None
 
 
-def _is_certificate_fault(error: BaseException) -> bool:
-    return any(isinstance(cause, ssl.SSLCertVerificationError | CertificateError) for cause in _chain(error))
-
-
-def _certificate_failure() -> Failure:
+def _certificate_failure(error: BaseException) -> Failure | None:
+    """The failure, if a certificate is to blame for it."""
+    faults = [cause for cause in _chain(error) if isinstance(cause, ssl.SSLCertVerificationError | CertificateError)]
+    if not faults:
+        return None
+    cause = getattr(faults[0], "verify_message", str(faults[0])).rstrip(".")  # urllib3's own check has only its text
+    refusal = f"its TLS certificate was not accepted ({cause})"
+    if getattr(faults[0], "verify_code", None) not in _UNTRUSTED_CODES:
+        return Failure(f"{refusal}; check the address and this computer's clock")
     if setting := _bundle_setting():
-        return Failure(f"its TLS certificate was not accepted, and only those in {setting} are trusted")
+        return Failure(f"{refusal}, and only those in {setting} are trusted")
     return Failure(
-        "its TLS certificate was not accepted; add your organisation's to the system's certificates, "
-        "or point REQUESTS_CA_BUNDLE at it"
+        f"{refusal}; add your organisation's to the system's certificates, or point REQUESTS_CA_BUNDLE at it"
     )
 
 
@@ -98,8 +107,8 @@ def _proxy_failure(proxy: str, error: Exception) -> Failure | None:
     if refusal := _TUNNEL_REFUSAL.search(str(error)):
         return _proxy_refusal(proxy, int(refusal[1]))
     if isinstance(error, requests.exceptions.ProxyError):
-        if _is_certificate_fault(error):
-            return Failure(f"{setting} failed: {_certificate_failure()}")
+        if failure := _certificate_failure(error):
+            return Failure(f"{setting} failed: {failure}")
         return Failure(f"{setting} could not be reached; correct or unset it", passing=True)
     if isinstance(error, requests.exceptions.InvalidSchema):
         return Failure(f"{setting} is SOCKS, which needs `pip install PySocks`")
@@ -154,8 +163,8 @@ def network() -> Iterator[None]:
     try:
         yield
     except requests.exceptions.SSLError as error:
-        if _is_certificate_fault(error):
-            raise _certificate_failure() from None
+        if failure := _certificate_failure(error):
+            raise failure from None
         raise Failure("the TLS handshake broke off", passing=True) from None
     except (requests.Timeout, urllib3.exceptions.TimeoutError):
         raise Failure("timed out", passing=True) from None

@@ -2,6 +2,7 @@
 
 import ssl
 import sys
+from datetime import UTC, datetime
 from importlib.util import find_spec
 
 import pytest
@@ -49,7 +50,17 @@ def test_another_hosts_certificate_is_refused(serve, mnist, authority, bundle, m
     else:
         monkeypatch.setattr(connection, "DEFAULT_CA_BUNDLE_PATH", bundle)
     server = serve(mnist[1], certificate=authority.issue_cert("other.invalid"))
-    assert "certificate was not accepted" in failure(server.url)
+    message = failure(server.url)
+    assert "certificate was not accepted (" in message and "REQUESTS_CA_BUNDLE" not in message
+    if trusted_by == "bundle":  # OpenSSL's words, on every system
+        assert "mismatch" in message
+
+
+def test_an_expired_certificate_is_called_so(serve, mnist, authority, bundle, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", bundle)
+    expired = authority.issue_cert("127.0.0.1", not_after=datetime(2001, 1, 1, tzinfo=UTC))
+    message = failure(serve(mnist[1], certificate=expired).url)
+    assert "(certificate has expired)" in message and "REQUESTS_CA_BUNDLE" not in message
 
 
 @pytest.mark.parametrize("variable", BUNDLE_VARIABLES)
