@@ -52,7 +52,7 @@ def download(
     dataset: str = "mnist",
     data_dir: PathLike | None = None,
     *,
-    mirrors: Sequence[str] = (),
+    mirrors: str | Sequence[str] = (),
     source: PathLike | None = None,
     all_splits: bool = False,
     timeout: float = TIMEOUT,
@@ -70,7 +70,7 @@ def download(
         A known dataset, such as "mnist" or "fashion-mnist".
     data_dir : path, optional
         Holds a folder for each dataset. The default is $IDXKIT_DATA, else ./data.
-    mirrors : list of str, optional
+    mirrors : str or list of str, optional
         URLs to use in place of the built-in ones. They are tried in order, for up to three rounds, and a
         Retry-After of up to 60 seconds is waited for between rounds.
     source : path, optional
@@ -105,6 +105,8 @@ def download(
     {}
     """
     entry = catalog.entry(dataset)
+    if isinstance(mirrors, str):
+        mirrors = [mirrors]
     with reading(data_dir or "the data dir"):
         folder = entry.folder(data_dir)
     if source:

@@ -16,6 +16,7 @@ from idxkit.sources import catalog
 
 ROUNDS = 3
 PAUSE = 0.5  # seconds, times the number of the round that failed
+LONGEST_TIMEOUT = (2**31 - 1) // 1000  # seconds; a socket counts its milliseconds in a C int
 
 
 class _RoundFailed(Exception):
@@ -40,7 +41,10 @@ class Fetcher:
                 raise UsageError(
                     f"`mirrors=` takes http or https URLs, not {public(mirror)!r}. For a folder, use `source=`."
                 )
-        self._entry, self._mirrors, self._timeout, self._progress = entry, list(mirrors), timeout, progress
+        if not timeout > 0:
+            raise UsageError(f"`timeout=` takes a number of seconds above 0, not {timeout}.")
+        self._entry, self._mirrors, self._progress = entry, list(mirrors), progress
+        self._timeout = min(timeout, LONGEST_TIMEOUT)
         self._session = new_session()
 
     def __enter__(self) -> Self:

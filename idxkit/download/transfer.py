@@ -136,6 +136,8 @@ class Transfer:
         part.unlink(missing_ok=True)
         if start > 0:
             raise _Unfinished  # the fault may be in the bytes that were there before
+        if size > _most_bytes(remote):  # where reading stopped, not where the answer ends
+            raise Failure(f"sent more than the {remote.size:,} bytes expected; they were deleted")
         raise Failure(
             f"sent {size:,} bytes that do not match the checksum of the {remote.size:,} expected "
             f"({remote.checksum[:23]}...); they were deleted"

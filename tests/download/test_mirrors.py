@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from idxkit.download import download, http, transfer
-from idxkit.errors import DownloadError
+from idxkit.errors import DownloadError, UsageError
 from tests.download.samples import FIRST, assert_in_place, visible
 from tests.helpers import write
 
@@ -120,3 +120,24 @@ def test_resumes_are_bounded(serve, mnist, monkeypatch):
     with pytest.raises(DownloadError, match="kept dropping"):
         download(mirrors=[server.url])
     assert len(server.requests) == 2 * http.ROUNDS
+
+
+def test_one_url_needs_no_list(serve, mnist):
+    download(mirrors=serve(mnist[1]).url)
+    assert_in_place(mnist[0])
+
+
+def test_a_huge_timeout_is_a_long_one(cli, serve, mnist):
+    cli("download", "--mirror", serve(mnist[1]).url, "--timeout", "1e30")
+    assert_in_place(mnist[0])
+
+
+@pytest.mark.parametrize("timeout", [0, -1, float("nan")])
+def test_a_meaningless_timeout_is_refused(serve, mnist, timeout):
+    with pytest.raises(UsageError, match="`timeout=` takes"):
+        download(mirrors=[serve(mnist[1]).url], timeout=timeout)
+
+
+def test_an_answer_that_was_not_read_to_its_end_is_given_no_size(serve, mnist):
+    with pytest.raises(DownloadError, match=f"sent more than the {len(mnist[1][FIRST + '.gz']):,} bytes expected"):
+        download(mirrors=[serve(mnist[1], always="endless").url])
