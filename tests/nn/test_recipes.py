@@ -10,7 +10,7 @@ import sys
 sys.modules["torch"] = None
 import idxkit
 print(idxkit.nn.PRESETS["mlp"].hidden, "numpy" in sys.modules)
-for name in dir(idxkit.nn):
+for name in idxkit.nn.__all__:
     try:
         getattr(idxkit.nn, name)
     except idxkit.errors.MissingExtra:
@@ -18,10 +18,20 @@ for name in dir(idxkit.nn):
 """
 
 
-def test_every_name_is_listed_and_those_that_need_torch_say_so():
+def test_the_names_that_need_torch_say_so():
     first, *needing = python(WITHOUT_TORCH).splitlines()
     assert first == "(64, 32) False"
     assert needing == ["Checkpoint", "NetworkModel", "TorchDataset", "export", "train"]
+
+
+def test_help_works_without_torch():
+    code = (
+        "import sys; sys.modules['torch'] = None; import inspect, pydoc; from idxkit import nn; "
+        "print(*dict(inspect.getmembers(nn))); print(pydoc.plain(pydoc.render_doc(nn)))"
+    )
+    members, _, page = python(code).partition("\n")
+    assert members.split() == ["Augmentation", "PRESETS", "Recipe"]
+    assert "class Recipe" in page
 
 
 @pytest.mark.parametrize("field", nn.Recipe._fields)
