@@ -5,7 +5,7 @@ If any other file has the name NAME, it takes NAME-2, NAME-3 and so on.
 """
 
 import glob
-import os
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +13,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from idxkit.base.looking import is_there
+from idxkit.base.looking import is_file, is_there
 from idxkit.base.staging import writing
-from idxkit.base.streams import PathLike
+from idxkit.base.streams import PathLike, reading
 from idxkit.errors import DataError
 from idxkit.nn.model import read_tensors, write_tensors
 
@@ -29,6 +29,32 @@ class Identity(NamedTuple):
     seed: int
     data: int  # a checksum of the training rows
     processes: int
+
+
+class _Difference(NamedTuple):
+    """How another run's checkpoint differs from this run. The closest sorts first."""
+
+    settings: int  # how many differ, with each field of the recipe counted
+    names: list[str]
+    path: Path
+
+
+def _may_pick_other_rows(own: dict[str, Any], recipe: dict[str, Any], seed_differs: bool) -> bool:
+    """Whether the same data could give the two runs different training rows."""
+    shares = ("validation", "drawn")
+    if any(own[share] != recipe[share] for share in shares):
+        return True
+    return seed_differs and any(own[share] for share in shares)
+
+
+def _difference(identity: dict[str, Any], content: dict[str, Any], path: Path) -> _Difference:
+    names = [key for key, value in identity.items() if content.get(key) != value]
+    with reading(path, "checkpoint"):
+        own, recipe = json.loads(identity["recipe"]), json.loads(content["recipe"])
+        if "data" in names and _may_pick_other_rows(own, recipe, "seed" in names):
+            names.remove("data")
+        fields = [field for field in own if own[field] != recipe.get(field)]
+    return _Difference(len(fields) + len(set(names) - {"recipe"}), names, path)
 
 
 class Checkpoint:
@@ -67,20 +93,28 @@ class Checkpoint:
         numbered = re.compile(re.escape(self.name.name) + "-[0-9]+")
         similar = sorted(self.name.parent.glob(glob.escape(self.name.name) + "-*"))
         paths = [self.name, *(path for path in similar if numbered.fullmatch(path.name))]
-        return [path for path in paths if os.path.isfile(path)]
+        with reading(self.name):
+            return [path for path in paths if is_file(path)]
 
     def begin(self, identity: Identity, resume: bool) -> dict[str, Any] | None:
         """Look for this run's file. With `resume`, give its content, and refuse if there are only others."""
         self._identity, self.path = identity._asdict(), None
-        refusals = []
+        others, refusals = [], []
         for path in self.candidates():
             try:
-                content = self._read_own(path)
+                content = read_tensors(path, KIND)
+                if self._is_own(content):
+                    self.path = path
+                    return content if resume else None
+                others.append(_difference(self._identity, content, path))
             except DataError as refusal:
                 refusals.append(refusal)
-            else:
-                self.path = path
-                return content if resume else None
+        if resume and others:
+            closest = min(others)
+            raise DataError(
+                f"{closest.path}: belongs to a run that differs in {' and '.join(closest.names)}. "
+                "Repeat that run's options, or leave out `resume=True` to start again."
+            )
         if resume and refusals:
             raise refusals[0]
         return None
@@ -109,23 +143,16 @@ class Checkpoint:
                 interrupt.add_note(f"Repeat the run with `resume=True` to go on from {path}.")
             raise
 
-    def _read_own(self, path: Path) -> dict[str, Any]:
-        content = read_tensors(path, KIND)
-        if differing := [key for key, value in self._identity.items() if content.get(key) != value]:
-            raise DataError(
-                f"{path}: belongs to a run that differs in {' and '.join(differing)}. "
-                "Repeat that run's options, or leave out `resume=True` to start again."
-            )
-        return content
+    def _is_own(self, content: dict[str, Any]) -> bool:
+        return all(content.get(key) == value for key, value in self._identity.items())
 
     def _own_file(self) -> Path | None:
         if self.path is None:
             return None
         try:
-            self._read_own(self.path)
+            return self.path if self._is_own(read_tensors(self.path, KIND)) else None
         except DataError:
             return None
-        return self.path
 
     def _free_name(self) -> Path:
         path, numbers = self.name, count(2)

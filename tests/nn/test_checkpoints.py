@@ -169,3 +169,30 @@ def test_a_rank_outside_torchrun_does_not_keep_the_model_from_being_saved(cli, s
     monkeypatch.setenv("RANK", "3")
     cli(*MLP)
     assert (small_mnist / "mnist.pt").exists()
+
+
+HOLDING_OUT = LINEAR.adapted(validation=0.2)
+
+
+@pytest.mark.parametrize(
+    ("stored", "recipe", "seed", "start", "named"),
+    [
+        (HOLDING_OUT, LINEAR, 0, 0, "recipe"),
+        (HOLDING_OUT, HOLDING_OUT, 1, 0, "seed"),
+        (HOLDING_OUT, HOLDING_OUT, 0, 200, "data"),
+        (HOLDING_OUT, HOLDING_OUT.adapted(epochs=4), 0, 200, "recipe and data"),
+        (LINEAR, LINEAR, 1, 200, "seed and data"),
+    ],
+)
+def test_the_data_is_named_only_if_it_must_differ(drawn, stored, recipe, seed, start, named):
+    nn.train(drawn[:200], stored, checkpoint="c")
+    with pytest.raises(IdxkitError, match=rf"differs in {named}\. "):
+        nn.train(drawn[start : start + 200], recipe, seed=seed, checkpoint="c", resume=True)
+
+
+def test_the_closest_of_several_checkpoints_is_named(drawn):
+    write("c", "my notes")
+    for recipe in (nn.PRESETS["mlp"].adapted(epochs=3), LINEAR, LINEAR.adapted(dropout=0.1)):
+        nn.train(drawn[:200], recipe, checkpoint="c")
+    with pytest.raises(IdxkitError, match=r"^c-3: belongs to a run that differs in recipe\. "):
+        nn.train(drawn[:200], LINEAR.adapted(epochs=4), checkpoint="c", resume=True)
