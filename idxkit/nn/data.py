@@ -13,8 +13,10 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import IN_MEMORY
+from idxkit.errors import UsageError
+from idxkit.formats import ReadOptions
 from idxkit.nn.network import channels_first
-from idxkit.sources.loading import load
+from idxkit.sources.loading import Loader
 
 MOST_RESIDENT_BYTES = 4 * IN_MEMORY  # a larger dataset is read from its file, batch by batch
 
@@ -60,6 +62,8 @@ class TorchDataset(BaseDataset[tuple[Tensor, Tensor]]):
         Holds a folder for each dataset. The default is $IDXKIT_DATA, else ./data.
     transform : callable, optional
         Gets and returns a whole batch of images, N x C x H x W.
+    labels, label_column, shape, scale, dtype, key, class_names, grey, size, prepare : optional
+        How to read `source`, as for `idxkit.load`. They do not go with a Dataset.
 
     Examples
     --------
@@ -75,8 +79,25 @@ class TorchDataset(BaseDataset[tuple[Tensor, Tensor]]):
         dataset: str = "mnist",
         data_dir: PathLike | None = None,
         transform: Callable[[Tensor], Tensor] | None = None,
+        *,
+        labels: PathLike | None = None,
+        label_column: str | int | None = None,
+        shape: tuple[int, ...] | None = None,
+        scale: int | None = None,
+        dtype: str | None = None,
+        key: str | None = None,
+        class_names: Sequence[str] | None = None,
+        grey: bool = False,
+        size: tuple[int, int] | None = None,
+        prepare: bool = False,
     ) -> None:
-        self.data = source if isinstance(source, Dataset) else load(source, dataset, data_dir)
+        options = ReadOptions(labels, label_column, shape, scale, dtype, key, class_names, grey, size, prepare)
+        if not isinstance(source, Dataset):
+            self.data = Loader(dataset, data_dir, options).load(source)
+        elif options == ReadOptions():
+            self.data = source
+        else:
+            raise UsageError("options for reading do not go with a Dataset. Pass them to `idxkit.load`.")
         self.transform = transform
         self._resident: Dataset | None = None
 

@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import pickle
@@ -13,6 +14,7 @@ import pytest
 import idxkit
 from idxkit import Dataset, nn
 from idxkit.dataset.units import fit_scaling
+from idxkit.errors import UsageError
 from idxkit.selection import held_out
 from tests.helpers import noise, write
 
@@ -197,6 +199,16 @@ def test_the_torch_dataset(small_mnist, drawn):
     assert len(pickle.dumps(data)) < 5000  # the file is opened again by its path
     workers = torch.utils.data.DataLoader(data, 200, num_workers=1, multiprocessing_context="spawn")
     assert torch.cat([labels for _, labels in workers]).tolist() == drawn.labels[:600].tolist()
+
+
+def test_the_torch_dataset_takes_what_load_takes(drawn):
+    own, loads = (inspect.signature(function).parameters for function in (nn.TorchDataset.__init__, idxkit.load))
+    assert {name: own[name].default for name in loads} == {name: loads[name].default for name in loads}
+    image, label = nn.TorchDataset(write("a.csv", "0,51,102,153,204,255,3\n"), shape=(2, 3), label_column="last")[0]
+    np.testing.assert_allclose(image, [[[0, 0.2, 0.4], [0.6, 0.8, 1]]])
+    assert label == 3
+    with pytest.raises(UsageError, match="do not go with a Dataset"):
+        nn.TorchDataset(drawn, shape=(14, 56))
 
 
 UNGUARDED_SCRIPT = """
