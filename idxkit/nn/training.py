@@ -25,6 +25,7 @@ from idxkit.nn.model import History, NetworkModel, cpu_weights, recipe_json
 from idxkit.nn.network import Network
 from idxkit.nn.optimizer import Optimizer
 from idxkit.nn.plan import Plan, plan_run
+from idxkit.nn.ranges import check_settings
 from idxkit.nn.recipes import PRESETS, Recipe
 
 Report = Callable[[float, dict[str, float]], None]  # the share done, and the newest entry of the history
@@ -243,6 +244,7 @@ def train(
         if recipe not in PRESETS:
             raise UsageError(f"there is no preset {recipe!r}. Choose one of {', '.join(PRESETS)}.")
         recipe = PRESETS[recipe]
+    check_settings(recipe, seed)
     if checkpoint and not isinstance(checkpoint, Checkpoint):
         checkpoint = Checkpoint(checkpoint)
     with training_place(device) as place:

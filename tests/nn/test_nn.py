@@ -228,3 +228,24 @@ def test_a_script_without_a_main_guard_trains_silently_from_a_memmap(small_mnist
     script = write("script.py", UNGUARDED_SCRIPT)  # a spawned process would run this file again
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout, done.stderr) == (0, "started\n(28, 28)\n", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("epochs", value) for value in (-1, 0, float("nan"), float("inf"), "2")],
+        *[("batch_size", 0), ("batch_size", 2.5), ("learning_rate", 0), ("hidden", (8, 0)), ("scaling", "254")],
+        *[("dropout", 1), ("dropout", -0.1), ("validation", 1), ("betas", (0.9, 1)), ("smoothing", 2)],
+        *[("min_steps", -1), ("muon_rate", -1), ("weight_decay", -1), ("drawn", -1)],
+    ],
+)
+def test_a_number_out_of_range_is_refused(drawn, name, value):
+    with pytest.raises(UsageError, match=f"^`{name}=` takes"):
+        nn.train(drawn[:50], nn.Recipe().adapted(**{name: value}))
+
+
+def test_a_seed_or_an_augmentation_out_of_range_is_refused(drawn):
+    with pytest.raises(UsageError, match=r"^`seed=` takes"):
+        nn.train(drawn[:50], nn.Recipe(), seed=-1)
+    with pytest.raises(UsageError, match=r"^`shear=` takes a number from 0 to 60, not 90"):
+        nn.train(drawn[:50], nn.Recipe(augmentation=nn.Augmentation(shear=90)))
