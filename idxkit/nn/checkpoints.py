@@ -17,9 +17,7 @@ from idxkit.base.looking import is_file, is_there
 from idxkit.base.staging import writing
 from idxkit.base.streams import PathLike, reading
 from idxkit.errors import DataError
-from idxkit.nn.model import read_tensors, write_tensors
-
-KIND = "idxkit checkpoint"
+from idxkit.nn.model import CHECKPOINT_KIND, read_tensors, write_tensors
 
 
 class Identity(NamedTuple):
@@ -102,7 +100,7 @@ class Checkpoint:
         others, refusals = [], []
         for path in self.candidates():
             try:
-                content = read_tensors(path, KIND)
+                content = read_tensors(path, CHECKPOINT_KIND)
                 if self._is_own(content):
                     self.path = path
                     return content if resume else None
@@ -122,7 +120,7 @@ class Checkpoint:
     def write(self, progress: dict[str, Any]) -> None:
         """Store the run's progress. The file is checked each time, as a run beside this one may have taken it."""
         self.path = self._own_file() or self._free_name()
-        write_tensors(self.path, KIND, self._identity | progress)
+        write_tensors(self.path, CHECKPOINT_KIND, self._identity | progress)
 
     def remove(self) -> bool:
         """Remove the run's own file, if it has one. A failure is no error: the result is then False."""
@@ -150,7 +148,7 @@ class Checkpoint:
         if self.path is None:
             return None
         try:
-            return self.path if self._is_own(read_tensors(self.path, KIND)) else None
+            return self.path if self._is_own(read_tensors(self.path, CHECKPOINT_KIND)) else None
         except DataError:
             return None
 

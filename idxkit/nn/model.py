@@ -23,6 +23,7 @@ from idxkit.nn.recipes import Augmentation, Conv, Recipe
 
 VERSION = 1
 KIND = "idxkit network"
+CHECKPOINT_KIND = "idxkit checkpoint"
 BLOCK_VALUES = 200_000  # images are classified this many pixels at a time
 History = list[dict[str, float]]  # epoch, loss and accuracy; at an epoch's end also those on validation rows
 
@@ -46,7 +47,13 @@ def read_tensors(path: Path, kind: str) -> dict[str, Any]:
                 f"{path}: holds more than tensors and plain values, or is damaged. idxkit does not load it, since "
                 "a pickle can run code. Use a file from `idxkit train`."
             ) from None
-    if not isinstance(content, dict) or content.get("format") != kind:
+    found = content.get("format") if isinstance(content, dict) else None
+    if found == CHECKPOINT_KIND and kind == KIND:
+        raise DataError(
+            f"{path}: is a checkpoint of a training run, not a model. "
+            "To get the model, repeat that run's `idxkit train` command as `idxkit train --resume ...`."
+        )
+    if not isinstance(content, dict) or found != kind:
         raise DataError(f"{path}: is a torch file, but not an {kind}. Make one with `idxkit train`.")
     check_version(content.get("version"), VERSION, path)
     return content

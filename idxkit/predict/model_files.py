@@ -1,27 +1,42 @@
 """Finding and opening a saved model of any kind."""
 
 import re
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from idxkit.base import looking
 from idxkit.base.extras import require
 from idxkit.base.streams import ZIP, PathLike, open_stream, reading
+from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
-from idxkit.errors import DataError
+from idxkit.errors import DataError, MissingExtra
 from idxkit.models.model import Model
 from idxkit.sources import catalog
 
 BUNDLED = Path(__file__).with_name("digits.onnx")
 _ONNX_START = b"\x08"  # the tag of its first field
 _PICKLE_STARTS = (b"\x80", b"c", b"(", b"x")  # protocol 2 and up; older protocols; joblib's zlib compression
+_MAKE_ONE = "Make one with `idxkit svm-fit` or `idxkit train`."
+
+
+def _names(suffixes: Iterable[str]) -> str:
+    """A pattern for the visible files with these suffixes. Only an SVC is ever saved compressed."""
+    endings = [f".{suffix}" for suffix in suffixes]
+    if ".pkl" in endings:
+        endings += [f".pkl{packed}" for packed in PACKED]
+    return rf"[^.].*({'|'.join(map(re.escape, endings))})"
 
 
 def trained_last(dataset: str, data_dir: PathLike | None, suffixes: Iterable[str] = ("pkl", "pt")) -> Path | None:
     folder = catalog.entry(dataset).folder(data_dir)
     with reading(folder):
-        refuse_half_finished(folder, r".*\.(pkl|pt)")
-    trained = [path for suffix in suffixes for path in folder.glob(f"[!.]*.{suffix}") if path.is_file()]
-    return max(trained, key=lambda path: path.stat().st_mtime_ns, default=None)
+        refuse_half_finished(folder, _names(("pkl", "pt")))
+        if not looking.is_dir(folder):
+            return None
+        names = _names(suffixes)
+        trained = [path for path in folder.iterdir() if re.fullmatch(names, path.name) and looking.is_file(path)]
+        return max(trained, key=lambda path: path.stat().st_mtime_ns, default=None)
 
 
 def _default_model(dataset: str, data_dir: PathLike | None) -> Path:
@@ -42,14 +57,25 @@ def _model_file(path: PathLike | None, dataset: str, data_dir: PathLike | None) 
     return Path(path)
 
 
+def _open_network(file: Path) -> Model:
+    with reading(file, "model file"), zipfile.ZipFile(file) as archive:
+        is_torch_file = any(name.endswith("/data.pkl") for name in archive.namelist())
+    if not is_torch_file:
+        raise DataError(f"{file}: is not a model file, but a zip or NumPy archive. {_MAKE_ONE}")
+    try:
+        require("torch", "torch")
+    except MissingExtra as missing:
+        raise MissingExtra(f"{file}: {missing}", name=missing.name) from None
+    from idxkit.nn.model import NetworkModel
+
+    return NetworkModel.load(file)
+
+
 def _open_by_content(file: Path) -> Model:
     with open_stream(file) as stream:
         head = stream.peek(len(ZIP))
     if head == ZIP:
-        require("torch", "torch")
-        from idxkit.nn.model import NetworkModel
-
-        return NetworkModel.load(file)
+        return _open_network(file)
     if head.startswith(_ONNX_START):
         from idxkit.models.onnx_model import OnnxModel
 
@@ -58,7 +84,7 @@ def _open_by_content(file: Path) -> Model:
         from idxkit.svm.loading import load_svm
 
         return load_svm(file)
-    raise DataError(f"{file}: is not a model file. Make one with `idxkit svm-fit` or `idxkit train`.")
+    raise DataError(f"{file}: is not a model file. {_MAKE_ONE}")
 
 
 def load_model(path: PathLike | None = None, dataset: str = "mnist", data_dir: PathLike | None = None) -> Model:

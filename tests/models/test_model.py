@@ -1,5 +1,8 @@
 """The contract that every kind of model shares, and its files."""
 
+import os
+import sys
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -7,6 +10,7 @@ import pytest
 
 import idxkit
 from idxkit import Dataset, IdxkitError, metrics, nn, svm
+from idxkit.errors import DataError, MissingExtra
 from tests.fixtures.make import stock_model
 from tests.helpers import ROOT, noise, write
 
@@ -105,3 +109,28 @@ def test_a_stored_model_with_another_kernel_still_opens():
     for model in (idxkit.load_model(path), joblib.load(path)):
         assert model.machine.kernel == ("poly", 1, 2)
         np.testing.assert_array_equal(model.predict(rows), expected)
+
+
+@pytest.mark.parametrize("name", ["best.pkl.gz", "best.pkl.xz"])
+def test_a_compressed_svc_can_be_the_model_trained_last(name):
+    stored = FIXTURES / "v1" / "baseline.pkl"
+    older = write("data/mnist/older.pkl", stored.read_bytes())
+    os.utime(older, (0, 0))
+    idxkit.load_model(stored).save(older.with_name(name))
+    write("data/mnist/train.csv.gz", "newer, but no model")
+    assert idxkit.load_model().name == str(older.with_name(name))
+
+
+def test_a_checkpoint_is_called_so():
+    pytest.importorskip("torch")
+    with pytest.raises(DataError, match="is a checkpoint of a training run, not a model"):
+        idxkit.load_model(FIXTURES / "v1" / "network.pt.checkpoint")
+
+
+def test_without_torch_the_network_is_named_and_an_archive_is_still_no_model(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(MissingExtra, match=r"network\.pt: this needs torch"):
+        idxkit.load_model(FIXTURES / "v1" / "network.pt")
+    np.savez("s.npz", images=noise(2, 4, 4))
+    with pytest.raises(DataError, match=r"^s\.npz: is not a model file, but a zip or NumPy archive"):
+        idxkit.load_model("s.npz")
