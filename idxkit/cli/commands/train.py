@@ -9,9 +9,8 @@ from idxkit.base.extras import require
 from idxkit.cli import options
 from idxkit.cli.learning import Learning, after_saving, announce, learning_options, shared_facts
 from idxkit.cli.printing import progress, remark, report, result
+from idxkit.nn.ranges import MOST_DEGREES
 from idxkit.nn.recipes import PRESETS, SCALINGS, Augmentation
-
-_MOST_DEGREES = {"rotate": 180, "shear": 60}  # the other amounts go up to 1
 
 
 def _augmentation(ctx: click.Context, param: click.Parameter, value: str | None) -> Augmentation | None:
@@ -25,7 +24,7 @@ def _augmentation(ctx: click.Context, param: click.Parameter, value: str | None)
         if name == "flip" and not amount:
             changes[name] = True
         elif name != "flip" and name in Augmentation._fields and amount:
-            changes[name] = options.Number(0, _MOST_DEGREES.get(name, 1)).convert(amount, param, ctx)
+            changes[name] = options.Number(0, MOST_DEGREES.get(name, 1)).convert(amount, param, ctx)
         else:
             raise click.BadParameter(
                 f"{part!r} is none of rotate=N, shear=N, scale=N, shift=N, elastic=N, thickness=N, flip."
