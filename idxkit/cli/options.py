@@ -129,7 +129,15 @@ def output(help: str) -> Decorator:
     return stacked(click.option("-o", "--output", type=OUTPUT, help=help), force)
 
 
+def import_numpy() -> None:
+    """Call before importing the library. Under a chain of its modules numpy takes 25 ms more to load,
+    as CPython then maps and unmaps a block of its frame stack at each of numpy's calls.
+    """
+    import numpy  # noqa: F401
+
+
 def _loader(dataset: str, data_dir: str | None, **reading: Any) -> "Loader":
+    import_numpy()
     from idxkit.formats import ReadOptions
     from idxkit.sources.loading import Loader
 

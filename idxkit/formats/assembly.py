@@ -15,7 +15,6 @@ from idxkit.dataset import Dataset, square_shape
 from idxkit.dataset.rows import MappedRows, Rows
 from idxkit.errors import DataError, shape_text
 from idxkit.formats.idx_names import labels_beside
-from idxkit.formats.npy import read_only_array
 from idxkit.formats.options import ReadOptions
 
 
@@ -23,6 +22,8 @@ def read_labels(path: Path) -> Array:
     with open_stream(path) as stream:
         if not stream.peek(len(NPY)).startswith((ZIP, NPY)):
             return idx.read_body(stream, idx.checked_header(stream))
+    from idxkit.formats.npy import read_only_array  # which loads zipfile and isal
+
     return read_only_array(path)
 
 

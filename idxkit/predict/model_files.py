@@ -1,7 +1,6 @@
 """Finding and opening a saved model of any kind."""
 
 import re
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -58,6 +57,8 @@ def _model_file(path: PathLike | None, dataset: str, data_dir: PathLike | None) 
 
 
 def _open_network(file: Path) -> Model:
+    import zipfile
+
     with reading(file, "model file"), zipfile.ZipFile(file) as archive:
         is_torch_file = any(name.endswith("/data.pkl") for name in archive.namelist())
     if not is_torch_file:

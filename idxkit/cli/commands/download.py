@@ -93,6 +93,7 @@ def download(
       idxkit download fashion-mnist
       idxkit download --from ~/Downloads/archive.zip
     """
+    options.import_numpy()
     if listing:
         return _list(data_dir, as_json)
     if source and mirrors:
