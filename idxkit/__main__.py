@@ -1,4 +1,4 @@
-from idxkit.cli import main
+from idxkit.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,5 +1,7 @@
 """The command line: options, default paths, what may be replaced, and printing."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -90,3 +92,9 @@ def main(dataset: str, data_dir: str | None, as_json: bool) -> None:
     Example:
       idxkit download && idxkit to-csv train --max 60000 && idxkit svm-fit && idxkit predict data/test.bmp
     """
+
+
+def run() -> None:
+    """The command as a process of its own."""
+    atexit.register(gc.freeze)  # Python's last search for garbage is a tenth of a small command's time
+    main()
