@@ -162,6 +162,8 @@ def test_no_module_imports_itself_through_others():
     ids=["idxkit", "svm", "nn", "predict"],
 )
 def test_dir_lists_the_public_names_before_they_are_loaded(package, names):
+    if package == "idxkit.nn":
+        pytest.importorskip("torch")  # without it, only what can be loaded is listed
     listed = python(f"import {package} as package; print(*dir(package))").split()
     module = import_module(package)
     assert set(names.split()) <= set(module.__all__) <= set(listed)
