@@ -20,6 +20,7 @@ from idxkit.cli.inputs import Inputs
 from idxkit.cli.printing import remark
 from idxkit.cli.receipts import Job
 from idxkit.errors import OutputError, UsageError
+from idxkit.formats.idx_names import OutputName
 
 _ENDING = re.compile(r"(-(images|labels)-idx\d.*|\.[a-z]+(\.json)?)?$")
 
@@ -39,12 +40,19 @@ def _is_empty_folder(path: Path) -> bool:
     return looking.is_dir(path) and all(map(is_litter, os.listdir(path)))
 
 
+def _is_taken(path: Path) -> bool:
+    """An IDX name is taken along with its stem, since a reader pairs that stem's files."""
+    if "-images-idx" not in path.name:
+        return looking.is_there(path)
+    return bool(OutputName.of(path).earlier_outputs(os.listdir(path.parent))) or looking.is_there(path)
+
+
 def _free_names(outputs: list[Path], tag: str) -> list[Path]:
     """`mnist.pt` becomes `mnist-TAG.pt`, or else `mnist-TAG-2.pt`; all of one output's files alike."""
     for number in count(1):
         addition = f"-{tag}" if number == 1 else f"-{tag}-{number}"
         names = [path.with_name(_ENDING.sub(addition + r"\g<0>", path.name, count=1)) for path in outputs]
-        if not any(map(looking.is_there, names)):
+        if not any(map(_is_taken, names)):
             break
     return names
 

@@ -48,16 +48,27 @@ def _labels_among(names: Sequence[str], images_name: str) -> list[str]:
     return [name for name in names if _key_around(name, _LABELS) == key and _is_numpy(name) == is_numpy]
 
 
-def _labels_in(folder: Path, images_name: str) -> Path | None:
-    names = os.listdir(folder)
+def labels_of(images_name: str, names: Sequence[str]) -> str | None:
+    """The one of `names` that a reader takes for these images' labels."""
     if content_suffix(images_name) == ".idx" and (own := OutputName.of(Path(images_name)).short_labels) in names:
-        return folder / own
+        return own
     found = _labels_among(names, images_name)
     if len(found) > 1:  # the closest spelling, since each may have an images file of its own
         from difflib import get_close_matches
 
         found = get_close_matches(_IMAGES.sub("labels", images_name), found, 1, 0)
-    return folder / found[0] if found else None
+    return found[0] if found else None
+
+
+def images_of(labels_name: str, names: Sequence[str]) -> list[str]:
+    """Those of `names` for which a reader takes these labels."""
+    key = _key_around(labels_name, _LABELS)
+    return [name for name in names if _pair_key(name) == key and labels_of(name, names) == labels_name]
+
+
+def _labels_in(folder: Path, images_name: str) -> Path | None:
+    name = labels_of(images_name, os.listdir(folder))
+    return folder / name if name else None
 
 
 def labels_beside(images: Path) -> Path | None:

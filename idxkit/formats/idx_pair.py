@@ -16,7 +16,7 @@ from idxkit.dataset.rows import IN_MEMORY, FileRows, Rows, SpooledRows
 from idxkit.errors import DataError, OutputError, list_text
 from idxkit.formats import sidecar
 from idxkit.formats.assembly import assemble
-from idxkit.formats.idx_names import OutputName
+from idxkit.formats.idx_names import OutputName, images_of
 from idxkit.formats.options import ReadOptions, WriteOptions
 
 
@@ -79,7 +79,10 @@ def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
         _refuse_rivals(name, images, labelled=data.labels is not None)
         _write_file(new[images.name], header, (block for block, _ in data.blocks()), data.name)
         sidecar.write_beside(changes, images, sidecar.named_classes(data))
-        for file in _stale(name, folder, new):
+        stale = _stale(name, folder, new)
+        if data.labels is not None:
+            _refuse_sharing(labels, new[images.name], {*os.listdir(folder), *new}.difference(stale, [images.name]))
+        for file in stale:
             changes.remove(folder / file)
             sidecar.remove_beside(changes, folder / file)
     return images
@@ -94,3 +97,20 @@ def _refuse_rivals(name: OutputName, images: Path, labelled: bool) -> None:
             f"{images}: would be read together with {list_text(rivals)}, or be mistaken for it. "
             "Move that away, or choose another name."
         )
+
+
+def _is_idx(path: Path) -> bool:
+    try:
+        idx.read_header(path)
+    except DataError:
+        return False
+    return True
+
+
+def _refuse_sharing(labels: Path, new_images: Path, staying: set[str]) -> None:
+    """Other images that would be read with the new labels."""
+    for other in map(labels.with_name, images_of(labels.name, sorted(staying))):
+        if _is_idx(other) and not same_content(other, new_images):
+            raise OutputError(
+                f"{labels}: would also be read as the labels of {other.name}. Move that away, or choose another name."
+            )

@@ -322,3 +322,11 @@ def test_a_default_stem_that_ends_like_a_format(cli, drawn):
 def test_chosen_classes_hold_for_the_test_split_too(cli, small_mnist):
     cli("to-npz", "train", "--keras", "--classes", "1,7", "-o", "k.npz")
     assert list(idxkit.load("k.npz", key="test").class_counts()) == [1, 7]
+
+
+def test_kept_idx_files_never_share_a_stem(cli):
+    datasets = [Dataset(noise(3, 2, 2, seed=n), None if n == 1 else [n, 0, 1]) for n in range(3)]
+    for number, data in enumerate(datasets):
+        cli("to-idx", idxkit.save(data, f"{number}/s.npz"), *["--gzip"] * (number == 0))
+    for stem, data in zip(("s-earlier", "s-earlier-2", "s"), datasets, strict=True):
+        assert_same(f"data/mnist/{stem}", data)

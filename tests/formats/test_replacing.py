@@ -152,3 +152,22 @@ def test_a_divisor_that_could_not_be_undone_is_refused(divisor):
     with pytest.raises(IdxkitError, match="positive whole number"):
         idxkit.save(GREY, "a.csv", divide_by=divisor)
     assert_same(idxkit.save(GREY, "a.csv", divide_by=255.0), GREY)
+
+
+@pytest.mark.parametrize(
+    ("first", "labelled", "second"),
+    [
+        ("x", False, "x-images-idx3-ubyte.gz"),
+        ("x", False, "x.idx"),
+        ("x.idx", False, "x"),
+        ("x.idx", False, "x.idx.gz"),
+        ("x-images.idx3-ubyte", True, "x-images-idx3-ubyte"),
+    ],
+)
+def test_new_labels_never_attach_to_other_images(first, labelled, second):
+    other = OTHERS["unlabelled"]
+    idxkit.save(other.replace(labels=[1, 0, 0]) if labelled else other, first, "idx")
+    before = tree()
+    with pytest.raises(IdxkitError, match="would also be read as the labels of x"):
+        idxkit.save(GREY, second, "idx")
+    assert tree() == before
