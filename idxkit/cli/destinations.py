@@ -52,11 +52,11 @@ class Destination(NamedTuple):
         kind: suffixes.FileKind,
         force: bool,
         inputs: tuple[Path, ...],
-        job: Job | None = None,
+        job: Job,
     ) -> Self:
         """`given`, else `default`. The default path keeps its rules even where the user types it out."""
         chosen = default if given is None else given
         assert chosen is not None
         is_default = default is not None and os.path.realpath(chosen) == os.path.realpath(default)
-        rules = Overwriting(force, inputs, (job or Job.running()) if is_default else None)
+        rules = Overwriting(force, inputs, job if is_default else None)
         return cls(rules.path(chosen, kind), rules)

@@ -1,6 +1,6 @@
 """The --plots folder."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from idxkit import plots
@@ -13,8 +13,8 @@ from idxkit.metrics import Evaluation
 class Figures:
     """Checked when it is made, which is before the work. idxkit names the files, so they count as default paths."""
 
-    def __init__(self, folder: str, force: bool, inputs: Iterable[Path], model: Path | None = None) -> None:
-        self.folder, self.rules = Path(folder), Overwriting(force, inputs, Job.running(model=model))
+    def __init__(self, folder: str, force: bool, inputs: Sequence[Path]) -> None:
+        self.folder, self.rules = Path(folder), Overwriting(force, inputs, Job.running(made_from=inputs))
         self.rules.check_early(*(self.folder / name for name in plots.RESULT_FILES))
 
     def write(self, data: Dataset, scored: Evaluation, history: Sequence[Mapping[str, float]]) -> None:

@@ -1,6 +1,7 @@
 """The hidden file beside an output at a default path, which says that idxkit wrote it, and for which job."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 from zlib import crc32
@@ -32,12 +33,11 @@ class Job(NamedTuple):
     tag: str  # goes into the name under which the output is kept when another job takes its path
 
     @classmethod
-    def running(cls, ignoring: str | None = None, model: Path | None = None) -> Self:
-        """A job that uses a `model` is another job once that has been trained again."""
+    def running(cls, ignoring: str | None = None, made_from: Iterable[Path] = ()) -> Self:
+        """The present command. It is another job whenever one of the files in `made_from` has changed."""
         context = click.get_current_context()
-        asked: dict[str, object] = {}
-        if model and looking.is_file(model):
-            asked["model"] = os.path.realpath(model), fingerprint(model)
+        files = [Path(os.path.realpath(path)) for path in made_from if looking.exists(path)]
+        asked: dict[str, object] = {"made from": [(str(file), fingerprint(file)) for file in files]}
         for name, value in sorted(context.params.items()):
             is_given = value is not None and value is not False and value != ()
             if is_given and name != ignoring and name not in _BESIDE_THE_JOB:

@@ -330,3 +330,9 @@ def test_kept_idx_files_never_share_a_stem(cli):
         cli("to-idx", idxkit.save(data, f"{number}/s.npz"), *["--gzip"] * (number == 0))
     for stem, data in zip(("s-earlier", "s-earlier-2", "s"), datasets, strict=True):
         assert_same(f"data/mnist/{stem}", data)
+
+
+def test_a_model_of_other_rows_is_kept_and_one_of_the_same_rows_is_not(cli, small_mnist):
+    for rows in (90, 50, 50):
+        cli("to-csv", "train", "--max", rows), cli("svm-fit")
+    assert sorted(path.name for path in small_mnist.glob("*.pkl")) == ["mnist-baseline.pkl", "mnist.pkl"]

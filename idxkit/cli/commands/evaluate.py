@@ -39,7 +39,7 @@ def evaluate(
     if plots:
         from idxkit.cli.figures import Figures
 
-        figures = Figures(plots, force, [*data.files, Path(model.name)], Path(model.name))
+        figures = Figures(plots, force, [*data.files, Path(model.name)])
     scored = metrics.evaluate(model, data)
     if figures:
         figures.write(data, scored, getattr(model, "history", ()))

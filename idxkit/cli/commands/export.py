@@ -41,7 +41,7 @@ def export(
     remark(f"Using {model.name}")
     file = Path(path)
     destination = Destination.choose(
-        output, file.with_suffix(".onnx"), suffixes.ONNX, force, (file,), Job.running(model=file)
+        output, file.with_suffix(".onnx"), suffixes.ONNX, force, (file,), Job.running(made_from=[file])
     )
     with destination.rules.applied():
         nn.export(model, destination.path)
