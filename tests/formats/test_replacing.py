@@ -171,3 +171,12 @@ def test_new_labels_never_attach_to_other_images(first, labelled, second):
     with pytest.raises(IdxkitError, match="would also be read as the labels of x"):
         idxkit.save(GREY, second, "idx")
     assert tree() == before
+
+
+@pytest.mark.parametrize("work", ["dated picture", "number of another class"])
+def test_a_copied_folder_from_the_first_release_still_shows_added_pictures(work):
+    idxkit.save(PICTURES, "t")
+    USERS_WORK[work]()
+    write("t/idxkit.json", '{"idxkit": 1, "folders": {"0": 0, "7": 7}}')  # newest, as a copy may leave it
+    with pytest.raises(IdxkitError, match="did not write"):
+        idxkit.save(GREY, "t")

@@ -8,6 +8,7 @@ import base64
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,16 +64,18 @@ def _unlike_their_marks(entries: list[os.DirEntry[str]], label: int, known: Arra
             yield entry.path
 
 
-def _touched(path: Path | os.DirEntry[str]) -> int:
-    status = path.stat()
-    return max(status.st_mtime_ns, status.st_ctime_ns)  # the second also changes when a file is moved
-
-
-def _touched_after(entries: list[os.DirEntry[str]], last_written: Path) -> Iterator[str]:
-    end = _touched(last_written)
+def _unlike_the_first_releases(entries: list[os.DirEntry[str]], sidecar_path: Path) -> Iterator[str]:
+    """Version 0.1.0 kept no marks, but numbered its rows without a gap and wrote its sidecar last."""
+    end, seen = sidecar_path.stat(), set()
     for entry in entries:
-        if not re.fullmatch(r"[0-9]+\.png", entry.name) or _touched(entry) > end:
+        status = entry.stat()  # the second time also changes when a file is moved
+        if status.st_mtime_ns > end.st_mtime_ns or status.st_ctime_ns > end.st_ctime_ns:
             yield entry.path
+    for entry in entries:
+        row = _row(entry, len(entries))
+        if row is None or row in seen:
+            yield entry.path
+        seen.add(row)
 
 
 def _foreign(root: Path, facts: dict[str, Any]) -> Iterator[str]:
@@ -86,9 +89,9 @@ def _foreign(root: Path, facts: dict[str, Any]) -> Iterator[str]:
                 by_label[labels[entry.name]] = _entries(Path(entry))
             else:
                 yield entry.path
-    if "marks" not in facts:  # version 0.1.0 kept none, but wrote its sidecar last
-        for pictures in by_label.values():
-            yield from _touched_after(pictures, root / SIDECAR)
+    if "marks" not in facts:
+        if by_label:
+            yield from _unlike_the_first_releases(list(chain(*by_label.values())), root / SIDECAR)
         return
     with reading(root / SIDECAR, "JSON file"):
         known = np.frombuffer(base64.b64decode(facts["marks"]), _MARK)
@@ -99,6 +102,6 @@ def _foreign(root: Path, facts: dict[str, Any]) -> Iterator[str]:
 def check_replaceable(folder: Path) -> None:
     if looking.is_dir(folder) and (foreign := next(_foreign(folder, sidecar.read(folder / SIDECAR)), None)):
         raise OutputError(
-            f"{folder}: holds files that idxkit did not write, or that have changed since, such as {foreign}. "
-            "Replacing the folder would delete them. Move them away, or choose a new or empty folder."
+            f"{folder}: holds files that idxkit did not write, or cannot tell to be as it wrote them, such as "
+            f"{foreign}. Replacing the folder would delete them. Delete it yourself, or choose a new or empty folder."
         )
