@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -178,7 +179,9 @@ def test_an_append_is_synced_and_survives_any_failed_call(name):
         try:
             append(fail)
         except IdxkitError as error:
-            assert "Input/output error" in str(error) and idxkit.read(f"out/{name}").tolist() == [1]
+            # Since Python 3.14, mkdir(exist_ok=True) reports its own failed look as the folder being there.
+            assert re.search("Input/output error|File exists", str(error))
+            assert idxkit.read(f"out/{name}").tolist() == [1]
         else:
             assert idxkit.read(f"out/{name}").tolist() == [1, 2]
 
