@@ -21,7 +21,7 @@ from idxkit.base.staging import rename
 from idxkit.base.streams import file_inside
 from idxkit.download.wanted import Verdict, Wanted, declared_rows, file_size
 from idxkit.errors import OutputError
-from idxkit.formats.idx_names import plain_words
+from idxkit.formats.idx_names import is_spelling_of
 
 KEPT = "kept"
 KEPT_NAME = re.compile(KEPT + r"(-\d+)?")
@@ -35,10 +35,6 @@ class Displaced(NamedTuple):
     copied: list[Path]  # the dataset's own half of a pair, whose other half is the user's and has as many rows
 
 
-def _is_spelling_of(name: str, file: Wanted) -> bool:
-    return plain_words(name) == plain_words(file.path.name) and not name.lower().endswith((".npy", ".npz"))
-
-
 def _beside(file: Wanted) -> list[Path]:
     folder = file.path.parent
     return [folder / name for name in sorted(os.listdir(folder))]
@@ -46,12 +42,12 @@ def _beside(file: Wanted) -> list[Path]:
 
 def namesakes(file: Wanted) -> list[Path]:
     """Whatever has a name that a download writes for `file`, and the files that a reader could take for it."""
-    spellings = [path for path in _beside(file) if _is_spelling_of(path.name, file)]
+    spellings = [path for path in _beside(file) if is_spelling_of(path.name, file.path.name)]
     return [path for path in spellings if path in (file.path, file.packed) or file_size(file_inside(path)) is not None]
 
 
 def _sidecars(file: Wanted) -> list[Path]:
-    return [path for path in _beside(file) if path.suffix == ".json" and _is_spelling_of(path.stem, file)]
+    return [path for path in _beside(file) if path.suffix == ".json" and is_spelling_of(path.stem, file.path.name)]
 
 
 def _by_verdict(file: Wanted, changing: Mapping[Path, str | None]) -> dict[Verdict, list[Path]]:

@@ -43,6 +43,11 @@ def _is_numpy(name: str) -> bool:
     return Path(name).suffix.lower() in (".npy", ".npz")
 
 
+def is_spelling_of(name: str, idx_name: str) -> bool:
+    """Whether a reader could take `name` for the IDX file `idx_name`."""
+    return plain_words(name) == plain_words(idx_name) and not _is_numpy(name)
+
+
 def _labels_among(names: Sequence[str], images_name: str) -> list[str]:
     key, is_numpy = _pair_key(images_name), _is_numpy(images_name)
     return [name for name in names if _key_around(name, _LABELS) == key and _is_numpy(name) == is_numpy]
@@ -97,6 +102,11 @@ class OutputName(NamedTuple):
         return f"{self.stem}-{part}-idx{len(header.shape)}-{TYPE_WORDS[header.dtype.name]}"
 
     @property
+    def _is_short(self) -> bool:
+        """NAME.idx, rather than a standard name."""
+        return self.full is not None and content_suffix(self.full) == ".idx"
+
+    @property
     def short_labels(self) -> str:
         """The labels of NAME.idx."""
         return f"{self.stem}-labels.idx{self.packing}"
@@ -105,24 +115,21 @@ class OutputName(NamedTuple):
         return (self.full or self._standard("images", header)) + self.packing
 
     def labels(self, header: idx.Header) -> str:
-        if self.full and content_suffix(self.full) == ".idx":
+        if self._is_short:
             return self.short_labels
         return self._standard("labels", header) + self.packing
 
     def earlier_outputs(self, names: Sequence[str]) -> list[str]:
         """Those of `names` that writing to this stem gives with any shape, type and packing."""
         stem = re.escape(self.stem)
-        if self.full and content_suffix(self.full) == ".idx":
-            pattern = rf"{stem}(-labels)?\.idx"
-        else:
-            pattern = rf"{stem}-(images|labels)-{_TYPE}"
+        pattern = rf"{stem}(-labels)?\.idx" if self._is_short else rf"{stem}-(images|labels)-{_TYPE}"
         return sorted(name for name in names if re.fullmatch(pattern, unpacked_name(name)))
 
     def rivals(self, names: Sequence[str], images_name: str, labelled: bool) -> list[str]:
         """Those of `names` that a reader would take for a part of this output."""
         rivals = [] if labelled else _labels_among(names, images_name)
         if not self.full:
-            rivals += [name for name in names if plain_words(name) == plain_words(images_name) and not _is_numpy(name)]
+            rivals += [name for name in names if is_spelling_of(name, images_name)]
         return rivals
 
 
