@@ -54,7 +54,6 @@ class Conversion(NamedTuple):
 
     def _destination(self, format: str, inputs: tuple[Path, ...]) -> "Destination":
         from idxkit.cli.destinations import Destination, conversion_path
-        from idxkit.cli.receipts import Job
         from idxkit.formats import FORMATS
 
         default = conversion_path(format, self.sources[0], self.loader)
@@ -65,9 +64,11 @@ class Conversion(NamedTuple):
                 "rows (--max), and a split's name only for that split, since training reads its file from there."
             )
         # More or fewer of a split's rows are made again in a moment, so they count as one job.
-        job = Job.running(ignoring="limit" if self.loader.split_name(self.sources[0]) else None)
+        ignoring = "limit" if self.loader.split_name(self.sources[0]) else None
         kind = FORMATS[format].kind
-        return Destination.choose(self.output, default if allowed else None, kind, self.force, inputs, job)
+        return Destination.choose(
+            self.output, default if allowed else None, kind, self.force, inputs, ignoring=ignoring
+        )
 
     def save(self, data: "Dataset", format: str, writing: "WriteOptions | None" = None) -> None:
         from idxkit import formats, selection

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -52,11 +53,16 @@ class Destination(NamedTuple):
         kind: suffixes.FileKind,
         force: bool,
         inputs: tuple[Path, ...],
-        job: Job,
+        *,
+        ignoring: str | None = None,
+        made_from: Iterable[Path] = (),
     ) -> Self:
-        """`given`, else `default`. The default path keeps its rules even where the user types it out."""
+        """`given`, else `default`. The default path keeps its rules even where the user types it out.
+
+        `ignoring` and `made_from` are as for `Job.running`.
+        """
         chosen = default if given is None else given
         assert chosen is not None
         is_default = default is not None and os.path.realpath(chosen) == os.path.realpath(default)
-        rules = Overwriting(force, inputs, job if is_default else None)
+        rules = Overwriting(force, inputs, Job.running(ignoring, made_from) if is_default else None)
         return cls(rules.path(chosen, kind), rules)

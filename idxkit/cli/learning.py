@@ -39,11 +39,11 @@ class Learning(NamedTuple):
 
     def destination(self, kind: "FileKind", experiment: "Experiment") -> "Destination":
         from idxkit.cli.destinations import Destination, model_path
-        from idxkit.cli.receipts import Job
 
         default = model_path(self.train_source, kind, self.loader)
-        job = Job.running(made_from=experiment.train.files)
-        return Destination.choose(self.output, default, kind, self.force, experiment.files, job)
+        return Destination.choose(
+            self.output, default, kind, self.force, experiment.files, made_from=experiment.train.files
+        )
 
 
 def learning_options(default_output: str) -> options.Decorator:

@@ -18,7 +18,7 @@ from idxkit.base import looking, staging, suffixes
 from idxkit.cli import receipts
 from idxkit.cli.inputs import Inputs
 from idxkit.cli.printing import remark
-from idxkit.cli.receipts import Job
+from idxkit.cli.receipts import Job, Receipt
 from idxkit.errors import OutputError, UsageError
 from idxkit.formats.idx_names import OutputName
 
@@ -123,27 +123,29 @@ class Overwriting:
                 changes.claim()
                 for target in written:  # again, since a file may have come during the work
                     self.check(target)
-                kept = self._keep_other_jobs(written, removed, changes)
-                if self.job:
-                    for target, new in written.items():
-                        receipts.record(target, new, self.job)
+                kept = self._take_default_path(self.job, changes) if self.job else []
         if kept:
             remark(f"The earlier {kept[0][0]} is kept as {kept[0][1]}")
         for target in removed:
             with suppress(OSError):
                 receipts.path_for(target).unlink()
 
-    def _keep_other_jobs(
-        self, written: dict[Path, Path], removed: list[Path], changes: staging.Changes
-    ) -> list[tuple[Path, Path]]:
-        """Stages a copy of what another job wrote, and gives each file's old and new name."""
-        if self.force or self.job is None:
-            return []
-        earlier = {target: receipt.job for target in [*written, *removed] if (receipt := receipts.find(target))}
-        other = next((job for job in earlier.values() if job.identity != self.job.identity), None)
-        if other is None or all(_is_same_file(target, written.get(target)) for target in earlier):
-            return []
-        kept = list(zip(earlier, _free_names(list(earlier), other.tag), strict=True))
-        for original, name in kept:
-            _copy(original, name, changes)
+    def _take_default_path(self, job: Job, changes: staging.Changes) -> list[tuple[Path, Path]]:
+        """Keeps another job's output and records this one's. Gives each kept file's old and new name."""
+        written = changes.written
+        earlier = {target: receipt for target in [*written, *changes.removed] if (receipt := receipts.find(target))}
+        kept = [] if self.force else _keep_other_jobs(job, earlier, changes)
+        for target, new in written.items():
+            receipts.record(target, new, job, earlier.get(target))
         return kept
+
+
+def _keep_other_jobs(job: Job, earlier: dict[Path, Receipt], changes: staging.Changes) -> list[tuple[Path, Path]]:
+    """Stages a copy of the `earlier` files if another job wrote them."""
+    other = next((receipt.job for receipt in earlier.values() if receipt.job.identity != job.identity), None)
+    if other is None or all(_is_same_file(target, changes.written.get(target)) for target in earlier):
+        return []
+    kept = list(zip(earlier, _free_names(list(earlier), other.tag), strict=True))
+    for original, name in kept:
+        _copy(original, name, changes)
+    return kept

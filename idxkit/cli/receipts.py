@@ -85,9 +85,9 @@ def find(output: Path) -> Receipt | None:
     return next((receipt for receipt in map(Receipt.parse, lines) if receipt.fingerprint == present), None)
 
 
-def record(output: Path, new: Path, job: Job) -> None:
-    """Note that `new` is about to become `output`."""
-    lines = [Receipt(fingerprint(new), job), find(output)]
+def record(output: Path, new: Path, job: Job, present: Receipt | None) -> None:
+    """Note that `new` is about to become `output`, whose `present` receipt holds until then."""
+    lines = [Receipt(fingerprint(new), job), present]
     text = "".join("\t".join([line.fingerprint, *line.job]) + "\n" for line in lines if line)
     with together() as changes:
         changes.stage(path_for(output)).write_text(text, "ascii", "replace")

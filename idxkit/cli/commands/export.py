@@ -31,7 +31,6 @@ def export(
     from idxkit import nn
     from idxkit.base import suffixes
     from idxkit.cli.destinations import Destination
-    from idxkit.cli.receipts import Job
     from idxkit.predict.model_files import load_model, trained_last
 
     path = network or model_path or trained_last(dataset, data_dir, ["pt"])
@@ -40,9 +39,7 @@ def export(
     model = load_model(path, dataset, data_dir)
     remark(f"Using {model.name}")
     file = Path(path)
-    destination = Destination.choose(
-        output, file.with_suffix(".onnx"), suffixes.ONNX, force, (file,), Job.running(made_from=[file])
-    )
+    destination = Destination.choose(output, file.with_suffix(".onnx"), suffixes.ONNX, force, (file,), made_from=[file])
     with destination.rules.applied():
         nn.export(model, destination.path)
     result(as_json, {"path": str(destination.path), "model": str(path)}, f"Wrote {destination.path}")
