@@ -11,8 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from idxkit.base.arrays import Array, raw_bytes
-from idxkit.base.limits import DiskRoom
-from idxkit.base.staging import writing
+from idxkit.base.spool import Spool
 from idxkit.base.streams import fill, reading
 from idxkit.errors import DataError
 
@@ -71,30 +70,19 @@ class FileRows(LazyRows):
 
 
 class SpooledRows(LazyRows):
-    """Blocks kept in a nameless temporary file, which the system clears however the process ends."""
+    """Blocks kept in a temporary file."""
 
     def __init__(self, blocks: Iterable[Array], declared_bytes: int = 0) -> None:
-        import tempfile
-        import threading
-        import weakref
-
-        self._turn = threading.Lock()  # np.memmap moves the file's position
+        self._spool = Spool(declared_bytes)
         count = 0
-        with writing(f"a temporary file in {tempfile.gettempdir()} (set by TMPDIR)"):
-            room = DiskRoom(tempfile.gettempdir())
-            room.check(declared_bytes)
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            for block in blocks:
-                room.check(self._file.tell() + block.nbytes)
-                self._file.write(raw_bytes(block))
-                count += len(block)
-            self._file.flush()
+        for block in blocks:
+            self._spool.append(raw_bytes(block))
+            count += len(block)
         self.shape, self.dtype = (count, *block.shape[1:]), block.dtype
 
     def __getitem__(self, index: Index) -> Array:
-        with self._turn:
-            return _mapped(self._file, 0, self.dtype, self.shape, index)
+        with self._spool.file() as file:
+            return _mapped(file, 0, self.dtype, self.shape, index)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[slice(0, len(self))],)
