@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from idxkit import idx
 from idxkit.base.limits import DiskRoom
 from idxkit.base.staging import writing
 from idxkit.base.streams import CHUNK, PathLike, open_stream, reading
 from idxkit.dataset import Dataset
-from idxkit.dataset.rows import collect
+from idxkit.dataset.rows import Rows, collect
 from idxkit.errors import DataError, UsageError
 from idxkit.formats import FORMATS, ReadOptions, detect
 from idxkit.formats.idx_names import labels_beside
@@ -70,6 +71,15 @@ class Loader(NamedTuple):
         if is_pipe(source):
             return _read_pipe(source, self.options)
         return _read(find_path(source, self.entry), self.options)
+
+    def load_any(self, source: PathLike) -> Dataset | Rows:
+        """As `load`, but an array that no Dataset can hold, such as a file of labels, is given as it is."""
+        is_file = not self.split_name(source) and Path(source).is_file()
+        if is_file and detect(Path(source)) == "idx":
+            shape = idx.read_header(source).shape
+            if len(shape) < 2 or 0 in shape[1:]:
+                return idx.read(source)
+        return self.load(source)
 
     def load_joined(self, sources: Sequence[PathLike]) -> Dataset:
         if self.options.labels and len(sources) > 1:
