@@ -1,7 +1,8 @@
-"""Binary streams: gzip and xz found by content, bounded expansion, and reads that never come up short."""
+"""Binary streams: gzip, xz and bzip2 found by content, bounded expansion, and reads that never come up short."""
 
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,8 @@ PathLike = str | os.PathLike[str]
 Source = PathLike | IO[bytes]
 
 GZIP, XZ, ZIP, NPY, PARQUET = b"\x1f\x8b", b"\xfd7zXZ\x00", b"PK\x03\x04", b"\x93NUMPY", b"PAR1"
+BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")  # with the mark of a block or of the end: text can start "BZh"
+MAGIC_BYTES = 10  # bzip2's, the longest
 CHUNK = 1 << 20
 MAX_LAYERS = 3
 
@@ -133,19 +136,29 @@ def _outermost(source: Source, name: str, stack: ExitStack) -> Stream:
     return Stream(source, name)
 
 
+def _is_cut_in_magic(head: bytes) -> bool:
+    """Whether this whole file is the start of a compressed one. "B" and "BZh" are sooner text."""
+    is_cut_bzip2 = head[3:4].isdigit() and BZIP2.match(head + b"1AY&SY"[len(head) - 4 :]) is not None
+    return bool(head) and (GZIP.startswith(head) or XZ.startswith(head) or is_cut_bzip2)
+
+
 @contextmanager
 def open_stream(source: Source, name: str | None = None, limit: int = MAX_UNPACKED) -> Iterator[Stream]:
-    """The content of a path or binary file object, with any gzip or xz layers removed, up to `limit` bytes of them."""
+    """The content of a path or binary file object, with any compression removed, up to `limit` unpacked bytes."""
     name = name or name_of(source)
     with ExitStack() as stack:
         stream = _outermost(source, name, stack)
         for _ in range(MAX_LAYERS + 1):
-            head = stream.peek(len(XZ))
+            head = stream.peek(MAGIC_BYTES)
             unpacker: Any
             if head.startswith(GZIP):
                 from isal import igzip as unpacker
-            elif head == XZ:
+            elif head.startswith(XZ):
                 import lzma as unpacker
+            elif BZIP2.match(head):
+                import bz2 as unpacker
+            elif _is_cut_in_magic(head):
+                raise DataError(f"{name}: this compressed file is cut short inside its header. Copy it again.")
             else:
                 yield stream
                 return
