@@ -1,6 +1,7 @@
 """Class names, and the label numbers that they get."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,18 @@ def class_name(label: int, names: Sequence[str] | None) -> str:
     if names and 0 <= label < len(names) and names[label]:
         return names[label]
     return str(label)
+
+
+def clean_name(text: str) -> str:
+    """Without spaces around it, and with accents composed: macOS stores them apart from their letters."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def distinct_names(texts: Sequence[str]) -> tuple[list[str], Array]:
+    """The different clean names among `texts`, and the place of each text among them."""
+    names: dict[str, int] = {}
+    places = {text: names.setdefault(clean_name(text), len(names)) for text in dict.fromkeys(texts)}
+    return list(names), np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
 
 
 def _by_value(digits: str) -> tuple[int, str]:

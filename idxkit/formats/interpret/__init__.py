@@ -1,0 +1,1 @@
+"""What a source's arrays mean, settled once for every format."""
