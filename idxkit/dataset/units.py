@@ -27,6 +27,11 @@ def in_units(pixels: Array) -> Array:
     return np.multiply(pixels, np.float32(1 / UNIT), dtype=np.float32)
 
 
+def is_picture_shape(shape: tuple[int, ...]) -> bool:
+    """Whether one image of this shape is H x W, or H x W x C."""
+    return 0 not in shape and (len(shape) == 2 or (len(shape) == 3 and shape[2] <= MAX_CHANNELS))
+
+
 def _has_channels_first(images: Array) -> bool:
     return images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > MAX_CHANNELS
 

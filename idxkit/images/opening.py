@@ -26,6 +26,7 @@ _TURNS = {  # by EXIF value
 }
 _TOO_LARGE = f"is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Crop it or scale it down."
 MOST_CHANNELS = 4
+LUMA = (0.299, 0.587, 0.114)  # ITU-R 601-2, by which Pillow makes colours grey
 INK_ON_PAPER = 40  # opaque parts whose grey levels span more than this hold both
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # our own limit decides
@@ -158,7 +159,7 @@ def decode(picture: Image.Image, name: str, side: int | None = None) -> tuple[Im
 def stored_pixels(picture: Image.Image, name: str, grey: bool = False, size: tuple[int, ...] | None = None) -> Array:
     """A picture's own values, changed only if grey or a size is asked for."""
     with reading(name, "picture"):
-        if grey:
+        if grey and not _is_deep(picture):
             picture = decode(picture, name)[0].convert("L")
         else:
             picture.load()
@@ -166,7 +167,59 @@ def stored_pixels(picture: Image.Image, name: str, grey: bool = False, size: tup
                 picture = ImageOps.exif_transpose(picture)
             if not _is_deep(picture):
                 picture = _plain_mode(picture)
-        if size and (picture.height, picture.width) != size[:2]:
+        if size and not _is_deep(picture):
             picture = picture.resize((size[1], size[0]), Image.Resampling.BICUBIC)
         pixels = np.asarray(picture)
-        return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        if size and pixels.shape[:2] != size[:2]:
+            return np.asarray(resized_stack(pixels[None], size)[0])
+        return pixels
+
+
+def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:
+    return (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
+
+
+def grey_stack(images: Array) -> Array:
+    """N x H x W x C images as N x H x W. Those with alpha are uint8."""
+    count, height, width, channels = images.shape
+    if channels == 1 or not count:
+        return images[..., 0]
+    if images.dtype != np.uint8:
+        return _cast(images @ np.array(LUMA), images.dtype)
+    if channels != 3 and images[..., -1].min() < 255:  # each picture has a backdrop of its own
+        return np.array([np.asarray(_flattened(Image.fromarray(image)).convert("L")) for image in images])
+    column = Image.fromarray(images.reshape(count * height, width, channels))
+    return np.asarray(column.convert("L")).reshape(count, height, width)
+
+
+def _resized(pixels: Array, height: int, width: int) -> Array:
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def _resized_planes(planes: Array, height: int, width: int) -> Array:
+    """Pillow resizes across, then down. Each pass takes all N planes as one picture, and gives the same values."""
+    count, old_height, old_width = planes.shape
+    column = _resized(planes.reshape(-1, old_width), count * old_height, width)
+    row = column.reshape(count, old_height, width).swapaxes(0, 1).reshape(old_height, -1)
+    return _resized(row, height, count * width).reshape(height, count, width).swapaxes(0, 1)
+
+
+def resized_stack(images: Array, size: tuple[int, ...]) -> Array:
+    """N x H x W (x C) images of any type at another height and width. bool becomes 0 to 255."""
+    height, width = size[:2]
+    if images.dtype == bool:
+        images = images * np.uint8(255)
+    shape = (len(images), height, width, *images.shape[3:])
+    if not len(images):
+        return np.empty(shape, images.dtype)
+    if images.dtype == np.uint8 and images.shape[3:] in ((2,), (4,)):  # Pillow weighs colours by their alpha
+        return np.array([_resized(image, height, width) for image in images])
+    planes = np.moveaxis(images.reshape(*images.shape[:3], -1), 3, 1).reshape(-1, *images.shape[1:3])
+    if planes.dtype in (np.uint8, np.uint16):
+        resized = _resized_planes(planes, height, width)
+    else:
+        # Bicubic curves overshoot at an edge, and these types have no black and white to stop them.
+        low, high = planes.min(axis=(1, 2), keepdims=True), planes.max(axis=(1, 2), keepdims=True)
+        resized = _cast(_resized_planes(planes.astype(np.float32), height, width).clip(low, high), planes.dtype)
+    return np.moveaxis(resized.reshape(len(images), -1, height, width), 1, 3).reshape(shape)

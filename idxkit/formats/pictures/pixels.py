@@ -9,21 +9,23 @@ from idxkit.base.arrays import Array, exactly
 from idxkit.base.limits import MAX_PICTURE_PIXELS
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import Rows, collect
-from idxkit.dataset.units import MAX_CHANNELS
+from idxkit.dataset.units import is_picture_shape
 from idxkit.errors import DataError, UsageError, shape_text
 from idxkit.formats.options import ReadOptions
 from idxkit.formats.pictures import png
 
 Named = tuple[str, bytes]
 MAX_SIDE = 4096
+PREPARED_SIZE = (28, 28)  # MNIST's
 BATCH_FILES = 1024
 BATCH_BYTES = 8 << 20
 ENCODE_BYTES = 1 << 20
 OPAQUE = 255
 
 
-def _is_picture_shape(shape: tuple[int, ...]) -> bool:
-    return len(shape) == 2 or (len(shape) == 3 and shape[2] <= MAX_CHANNELS)
+def check_size(size: tuple[int, int] | None) -> None:
+    if size and (len(size) != 2 or min(size) < 1 or max(size) > MAX_SIDE):
+        raise UsageError(f"`size=` takes a height and a width, of at least 1 and at most {MAX_SIDE} pixels.")
 
 
 def _needs_16_bits(data: Dataset) -> bool:
@@ -36,7 +38,7 @@ def _needs_16_bits(data: Dataset) -> bool:
 def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
     """Every image as a PNG file, with the rows that each list covers."""
     shape, advice = data.image_shape, "Write an npz file (`idxkit to-npz`), which keeps any values."
-    if not _is_picture_shape(shape):
+    if not is_picture_shape(shape):
         raise DataError(f"{data.name}: PNG holds H x W or H x W x C pictures, not {shape_text(shape)}. {advice}")
     if not len(data):
         raise DataError(f"{data.name}: there are no rows to write as pictures. Choose some.")
@@ -89,10 +91,11 @@ class PictureDecoder:
     """Reads pictures into one stack with no more channels than its pictures use."""
 
     def __init__(self, options: ReadOptions) -> None:
-        if options.size and max(options.size) > MAX_SIDE:
-            raise UsageError(f"`size=` takes at most {MAX_SIDE} pixels on a side.")
+        check_size(options.size)
         self.options = options
         self.first: tuple[str, tuple[int, ...]] | None = None
+        self.notes: list[str] = []
+        self.pages: Array | None = None
         self.colour = self.alpha = False
         self.dtype: np.dtype[np.generic] = np.dtype("uint8")
 
@@ -142,5 +145,5 @@ class PictureDecoder:
 
         size = self.options.size
         if self.options.prepare:
-            return prepare_image(content, shape=size or (28, 28), name=name)
+            return prepare_image(content, shape=size or PREPARED_SIZE, name=name)
         return opening.stored_pixels(opening.open_picture(content, name), name, self.options.grey, size)
