@@ -27,6 +27,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from idxkit.base import looking
 from idxkit.base.arrays import Array, exactly, raw_bytes, smallest_integer
 from idxkit.base.limits import MAX_UNPACKED
+from idxkit.base.lookalikes import looks_like
 from idxkit.base.parallel import spans
 from idxkit.base.staging import Changes, atomic, followed, writing
 from idxkit.base.streams import (
@@ -36,7 +37,6 @@ from idxkit.base.streams import (
     Stream,
     create,
     file_inside,
-    looks_like,
     name_of,
     open_stream,
     reading,

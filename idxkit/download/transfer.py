@@ -10,8 +10,9 @@ import tenacity
 import urllib3
 
 from idxkit.base import looking
+from idxkit.base.lookalikes import looks_like
 from idxkit.base.staging import rename
-from idxkit.base.streams import GZIP, ZIP, looks_like, reading
+from idxkit.base.streams import GZIP, ZIP, reading
 from idxkit.download.connection import Failure, is_passing_status, network, public
 from idxkit.download.wanted import has_checksum
 from idxkit.errors import DataError

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from idxkit.base import suffixes
-from idxkit.base.streams import NPY, PARQUET, ZIP, looks_like, open_stream
+from idxkit.base.lookalikes import looks_like
+from idxkit.base.streams import NPY, PARQUET, ZIP, open_stream
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, UsageError
 from idxkit.formats.options import ReadOptions, WriteOptions

@@ -10,7 +10,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from idxkit.base.arrays import Array
 from idxkit.base.limits import MAX_PICTURE_PIXELS
-from idxkit.base.streams import PathLike, looks_like, reading
+from idxkit.base.lookalikes import looks_like
+from idxkit.base.streams import PathLike, reading
 from idxkit.errors import DataError, shape_text
 
 PictureSource = PathLike | bytes | IO[bytes] | Image.Image | Array
