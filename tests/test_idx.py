@@ -99,12 +99,11 @@ def test_a_cut_at_any_offset_says_how_much_is_there(length):
         idxkit.read(write("a", TINY[:length]))
 
 
-@pytest.mark.parametrize(("pack", "magic_bytes"), [(gzip.compress, 2), (lzma.compress, 6)], ids=["gz", "xz"])
-def test_a_cut_at_any_offset_of_a_compressed_file_is_refused(pack, magic_bytes):
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress], ids=["gz", "xz"])
+def test_a_cut_at_any_offset_of_a_compressed_file_is_refused(pack):
     content = pack(TINY)
     for length in range(1, len(content)):
-        message = "is not MNIST-style IDX" if length < magic_bytes else "this compressed file is damaged or cut short"
-        with pytest.raises(IdxkitError, match=f"^a: {message}"):
+        with pytest.raises(IdxkitError, match=r"^a: this compressed file is damaged or cut short"):
             idxkit.read(write("a", content[:length]))
 
 

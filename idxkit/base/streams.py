@@ -140,7 +140,7 @@ def open_stream(source: Source, name: str | None = None, limit: int = MAX_UNPACK
             elif BZIP2.match(head):
                 import bz2 as unpacker
             elif _is_cut_in_magic(head):
-                raise DataError(f"{name}: this compressed file is cut short inside its header. Copy it again.")
+                raise DataError(f"{name}: this compressed file is damaged or cut short (in its header). Copy it again.")
             else:
                 yield stream
                 return
