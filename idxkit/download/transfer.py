@@ -12,7 +12,7 @@ import urllib3
 from idxkit.base import looking
 from idxkit.base.lookalikes import looks_like
 from idxkit.base.staging import rename
-from idxkit.base.streams import GZIP, ZIP, reading
+from idxkit.base.streams import GZIP, XZ, ZIP, reading
 from idxkit.download.connection import Failure, is_passing_status, network, public
 from idxkit.download.wanted import has_checksum
 from idxkit.errors import DataError
@@ -59,7 +59,8 @@ def _refusal(response: requests.Response) -> Failure:
 
 def _check_start(response: requests.Response, block: bytes) -> None:
     description = looks_like(block)
-    if description is None or block.startswith(ZIP):
+    could_be_the_file = not block or block.startswith((GZIP, XZ, ZIP, b"\0\0"))  # IDX starts with two zeros
+    if description is None or could_be_the_file:
         return
     kind = re.split("[;,]", description)[0]  # without its advice, which is for a file on disk
     reason = f"sent {kind}, not the file; check for a proxy or sign-in page"

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from idxkit.base.arrays import Array
 from idxkit.base.limits import MAX_PICTURE_PIXELS
 from idxkit.base.lookalikes import looks_like
+from idxkit.base.nodes import HEAD_BYTES
 from idxkit.base.streams import PathLike, reading
 from idxkit.errors import DataError, shape_text
 
@@ -70,10 +71,10 @@ def _eight_bit(pixels: Array) -> Array:
 def _not_a_picture(source: PictureSource, name: str) -> DataError:
     head = b""
     if isinstance(source, bytes):
-        head = source[:64]
+        head = source[:HEAD_BYTES]
     elif isinstance(source, str | os.PathLike):
         with open(source, "rb") as file:
-            head = file.read(64)
+            head = file.read(HEAD_BYTES)
     kind = looks_like(head)
     guess = f" It looks like {kind}." if kind else ""
     return DataError(f"{name}: is not a picture that Pillow reads.{guess} Save it as PNG or JPEG.")

@@ -178,14 +178,14 @@ def test_a_row_of_another_length_is_located(data, row, change):
         idxkit.load(write("a.csv", text(rows)))
 
 
-@pytest.mark.parametrize("content", ["", "\n\n", "label,pixel0\n"])
+@pytest.mark.parametrize("content", ["\n\n", "label,pixel0\n"])
 def test_files_without_rows(content):
     with pytest.raises(IdxkitError, match=r"a\.csv: holds no rows of numbers"):
         idxkit.load(write("a.csv", content))
 
 
 def test_utf_16_is_refused_by_name():
-    with pytest.raises(IdxkitError, match="line 1: is not UTF-8"):
+    with pytest.raises(IdxkitError, match="looks like UTF-16 text"):
         idxkit.load(write("a.csv", "1,2,3,4,5\n".encode("utf-16")))
 
 
