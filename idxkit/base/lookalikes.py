@@ -77,11 +77,11 @@ _PROLOGUE = rb"(<\?xml[^>]*>\s*+|<!--.*?-->\s*+)*+"
 _NO_CELLS = rb"(?![^\n]*[>}][,;|\t] *[\w<.-])"  # as the first line of a table has, after a cell such as <id>
 _KEY = rb'\{\s*+"[^"\n]*" *:'
 _NUMBERS = rb"[-+.,\deE \r\n]"
-_COMMENTS = rb"(#[^\n]*\n\s*+)*+"
 _DECIMAL = rb"[-+]?[\d.]++([eE][-+]?\d++)?"
-_PAIR = rb"[ \t]++(qid|\d++):" + _DECIMAL
-# Rows with no features, then one with some. The head can end anywhere in that row.
-LIBSVM = rb"%s%s(%s[ \t\r]*+\n\s*+)*+%s(,%s)*+%s(\s|#|\Z)" % (_START, _COMMENTS, _DECIMAL, _DECIMAL, _DECIMAL, _PAIR)
+_LINES_WITHOUT_FEATURES = rb"((" + _DECIMAL + rb")?[ \t]*+(#[^\r\n]*+)?[\r\n]\s*+)*+"
+_LABELS = _DECIMAL + rb"(," + _DECIMAL + rb")*+"
+_FEATURES = rb"[ \t]++(qid|\d++):" + _DECIMAL + rb"[ \t]*+(\d++:|[#\r\n]|\d*+\Z)"  # one, and no plain cell after it
+LIBSVM = _START + _LINES_WITHOUT_FEATURES + _LABELS + _FEATURES
 
 _TEXT = {
     rb"\Z": "an empty file; copy or download it again",

@@ -21,6 +21,7 @@ class Stored(NamedTuple):
     dtype: np.dtype[Any]
     read: Callable[[], Rows]
     class_names: Sequence[str] | None = None  # what the file says that the values 0, 1, ... stand for
+    open_ended: bool = False  # rows may be longer than this; the rest is zeros
 
     @classmethod
     def of(cls, array: Rows) -> Self:
