@@ -3,7 +3,6 @@
 import gzip
 import os
 import pickle
-import sys
 import tracemalloc
 import zlib
 from pathlib import Path
@@ -65,8 +64,6 @@ def test_an_endless_pickle_is_refused_before_it_is_unpacked(pack, start, message
     monkeypatch.setattr("idxkit.svm.unpickle.MAX_OPCODES", 1000)
     idxkit.load_model(write("sound", pack(STORED.read_bytes())))
     write("m", pack(b"\x80\x04" + start + pickle.NONE * 20_000_000))
-    if sys.version_info >= (3, 15) and len(start) > 8:
-        pytest.skip("this Python's pickle reads a claimed length in growing parts, so only real content counts")
     tracemalloc.start()
     try:
         with pytest.raises(IdxkitError, match=message):
