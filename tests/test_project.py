@@ -187,7 +187,9 @@ def config():
 
 def test_tox_pins_the_oldest_versions_that_setup_admits(config):
     extras, oldest = config["options.extras_require"], config["testenv:oldest"]
-    lowest = versions(config["options"]["install_requires"]) | versions(extras["parquet"]) | versions(extras["dask"])
+    lowest = versions(config["options"]["install_requires"])
+    for extra in ("parquet", "hdf5", "dask"):
+        lowest |= versions(extras[extra])
     assert lowest.items() <= versions(oldest["deps"]).items()
     assert versions(config["testenv:check"]["deps"])["torch"] == versions(extras["torch"])["torch"]
     assert oldest["base_python"].removeprefix("python") == config["options"]["python_requires"].removeprefix(">=")

@@ -9,6 +9,7 @@ from idxkit.errors import MissingExtra
 EXTRAS = {
     "torch": ("onnx>=1.17", "onnxscript>=0.5", "torch>=2.13"),
     "parquet": ("pyarrow>=17",),
+    "hdf5": ("h5py>=3.11",),
     "dask": ("dask[distributed]>=2024.12",),
 }
 

@@ -13,7 +13,7 @@ from idxkit.base.extras import EXTRAS, require
 from idxkit.cli import main
 from tests.helpers import ROOT, SAMPLE
 
-OPTIONAL = ["distributed", "onnx", "onnxruntime", "onnxscript", "pyarrow", "torch"]
+OPTIONAL = ["distributed", "h5py", "onnx", "onnxruntime", "onnxscript", "pyarrow", "torch"]
 STORED = ROOT / "tests" / "fixtures" / "v1"
 # Putting None in sys.modules would be shorter, but scipy looks there for torch and trips over it.
 BARE_COMMAND = f"""
