@@ -48,6 +48,7 @@ class FileKind(NamedTuple):
 
 
 CSV = FileKind("CSV", (".csv",), packs=True)
+NPY = FileKind("a NumPy array", (".npy",))
 NPZ = FileKind("a NumPy archive", (".npz", ".zip"))
 IDX = FileKind("IDX", (".idx",), packs=True)
 PARQUET = FileKind("Parquet", (".parquet",))

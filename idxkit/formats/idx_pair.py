@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from idxkit import idx
-from idxkit.base.arrays import Array
+from idxkit.base.arrays import Array, exactly
 from idxkit.base.staging import changing
 from idxkit.base.streams import create, file_inside, open_stream, same_content
 from idxkit.base.suffixes import unpacked_name
@@ -36,11 +36,13 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     return assemble(path, open_rows(path), options, sidecar.read_beside(path), find_labels=True)
 
 
-def _storage_type(data: Dataset) -> np.dtype[np.generic]:
+def storage_type(data: Dataset) -> np.dtype[np.generic]:
+    """Integers that IDX cannot hold are refused here, before any is written."""
     if data.rows.dtype.name in idx.CODES or data.rows.dtype.kind == "f":
         return idx.storage_type(np.empty(0, data.rows.dtype))
-    extremes = [value for images, _ in data.blocks() for value in (images.min(), images.max())]
-    return idx.storage_type(np.array(extremes, data.rows.dtype))
+    extremes = np.array([end for images, _ in data.blocks() for end in (images.min(), images.max())], data.rows.dtype)
+    advice = "IDX's integers end at int32; write npy or npz instead."
+    return exactly(extremes, idx.storage_type(extremes), data.name, advice).dtype
 
 
 def _write_file(path: Path, header: idx.Header, blocks: Iterable[Array], name: str) -> None:
@@ -67,7 +69,7 @@ def _stale(name: OutputName, folder: Path, new: dict[str, Path]) -> list[str]:
 def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
     """`DIR/NAME`, `NAME.idx` or a full images name all give an images file and its labels."""
     name, folder = OutputName.of(path, options.compress), path.parent
-    header = idx.Header(_storage_type(data), data.rows.shape)
+    header = idx.Header(storage_type(data), data.rows.shape)
     images = folder / name.images(header)
     with changing(images) as changes:
         new = {images.name: changes.stage(images)}
@@ -99,18 +101,17 @@ def _refuse_rivals(name: OutputName, images: Path, labelled: bool) -> None:
         )
 
 
-def _is_idx(path: Path) -> bool:
+def _is_idx_stack(path: Path) -> bool:
     try:
-        idx.read_header(path)
+        return len(idx.read_header(path).shape) > 1
     except DataError:
         return False
-    return True
 
 
 def _refuse_sharing(labels: Path, new_images: Path, staying: set[str]) -> None:
     """Other images that would be read with the new labels."""
     for other in map(labels.with_name, images_of(labels.name, sorted(staying))):
-        if _is_idx(other) and not same_content(other, new_images):
+        if _is_idx_stack(other) and not same_content(other, new_images):
             raise OutputError(
                 f"{labels}: would also be read as the labels of {other.name}. Move that away, or choose another name."
             )

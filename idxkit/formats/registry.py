@@ -33,9 +33,10 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "idx": Format("idx_pair", "idx_pair", suffixes.IDX, ("compress",)),
+    "idx": Format("idx_pair", "idx_writer", suffixes.IDX, ("compress",)),
     "csv": Format("csv.reader", "csv.writer", suffixes.CSV, ("header", "divide_by")),
-    "npz": Format("npz", "npz", suffixes.NPZ, ("compress", "test")),
+    "npy": Format("npz", "npy_writer", suffixes.NPY),
+    "npz": Format("npz", "npz_writer", suffixes.NPZ, ("compress", "test")),
     "images": Format("pictures.reader", "pictures.writer", suffixes.PICTURE_FOLDER),
     "parquet": Format("parquet", "parquet", suffixes.PARQUET),
 }
@@ -73,13 +74,13 @@ def detect(path: Path) -> str:
 def format_for(path: Path) -> str:
     """The format that an output's name asks for."""
     suffix = suffixes.content_suffix(path)
-    if suffix in (".csv", ".npz", ".parquet"):
+    if suffix in (".csv", ".npy", ".npz", ".parquet"):
         return suffix[1:]
     if _named_like_idx(path):
         return "idx"
     if not path.suffix:
         return "images"
     raise UsageError(
-        f"{path}: the suffix names no format. Use .csv, .csv.gz, .npz, .parquet, .idx, a name such as "
+        f"{path}: the suffix names no format. Use .csv, .csv.gz, .npy, .npz, .parquet, .idx, a name such as "
         "NAME-images-idx3-ubyte, or no suffix for a picture folder."
     )

@@ -114,8 +114,8 @@ def test_unpacking_stops_before_the_disk_is_full(name, monkeypatch):
         (Dataset(np.broadcast_to(np.uint8(0), (1, 12_000, 12_000))), "folder", "limit of 130,000,000 pixels"),
         (Dataset(noise(0, 4, 4)), "folder", "no rows"),
         (Dataset(np.full((1, 2, 2), 2**62 + 1)), "a.csv", "would round"),
-        (noise(5, 2, 2), "a.npz", "takes a Dataset"),
-        (Dataset(noise(5)), "a.npz", "single values"),
+        ([1, 2], "a.npz", "takes a Dataset or a NumPy array, not a list"),
+        (Dataset(noise(2), [0, 1]), "a.npz", "cannot have labels"),
     ],
 )
 def test_what_could_not_be_read_back_is_not_written(data, name, cause):

@@ -10,11 +10,21 @@ COMMA, NEWLINE = b",\n"
 MIN_CELL_BYTES = len(b"255,")
 MAX_CELL_BYTES = 64  # more than the padded text of any number
 FRACTION_DECIMALS = 8  # exact for 1/256
+# Its shortest text, 7.038531e-26, gives the next float32 to a reader that parses it as a float64 first.
+MISREAD_FLOAT32 = np.float32(7.0385307e-26)
+
+
+def _texts(values: Array) -> Array:
+    texts = values.astype("S")
+    if values.dtype.name == "float32":
+        texts[values == MISREAD_FLOAT32] = b"7.0385307e-26"
+        texts[values == -MISREAD_FLOAT32] = b"-7.0385307e-26"
+    return texts
 
 
 def _cells(values: Array) -> Array:
     """Each value's shortest text and a comma, padded with zero bytes."""
-    texts = np.strings.add(values.astype("S"), b",")
+    texts = np.strings.add(_texts(values), b",")
     longest = int(np.strings.str_len(texts).max())
     return texts.astype(f"S{max(longest, MIN_CELL_BYTES)}")
 

@@ -12,6 +12,7 @@ from idxkit.base.parallel import ordered_map
 from idxkit.base.staging import changing
 from idxkit.base.streams import create
 from idxkit.dataset import Dataset
+from idxkit.dataset.plain import Rowless, is_stack, whole_shape
 from idxkit.errors import DataError, shape_text
 from idxkit.formats import sidecar
 from idxkit.formats.csv.encode import NEWLINE, encode
@@ -23,6 +24,8 @@ ENCODE_BYTES = 128 << 10
 
 
 def _header_line(data: Dataset) -> bytes:
+    if not is_stack(data):
+        return b"value\n"
     names = [f"pixel{place}" for place in range(math.prod(data.image_shape))]
     if data.labels is not None:
         names.insert(0, "label")
@@ -58,6 +61,8 @@ def _has_overlong_line(text: Array) -> bool:
 
 def stream(data: Dataset, file: IO[bytes], options: WriteOptions) -> None:
     """Write the rows to an open binary file."""
+    if data.rows.dtype.itemsize > np.dtype(np.float64).itemsize:
+        raise DataError(f"{data.name}: holds {data.rows.dtype.name} values, which CSV would round. Write npy instead.")
     if options.divide_by and data.rows.dtype.kind == "f":
         raise DataError(f"{data.name}: already holds floats. Leave out `divide_by=`.")
     for text in _texts(data, options):
@@ -71,6 +76,8 @@ def stream(data: Dataset, file: IO[bytes], options: WriteOptions) -> None:
 
 def _speaks_for_itself(data: Dataset, header: bool) -> bool:
     """Whether a reader finds this dataset's layout with no sidecar."""
+    if not is_stack(data):
+        return not header and not isinstance(data, Rowless) and len(data) > 0 and data.rows.dtype == np.uint8
     if data.labels is None or not len(data) or data.image_shape != (28, 28) or data.rows.dtype != np.uint8:
         return False
     if header:
@@ -80,13 +87,18 @@ def _speaks_for_itself(data: Dataset, header: bool) -> bool:
     return bool(reader_decides_on_head) and label_side(labels, head.images[:, -1, -1]) == "first"
 
 
+def _shape_facts(data: Dataset) -> dict[str, list[int]]:
+    shape = list(whole_shape(data))
+    return {"array_shape": shape} if isinstance(data, Rowless) else {"shape": shape[1:]}
+
+
 def _layout_facts(data: Dataset, options: WriteOptions) -> dict[str, Any]:
     return {
         "columns": math.prod(data.image_shape) + (0 if data.labels is None else 1),
         "header": options.header,
         "label_column": "none" if data.labels is None else "first",
-        "shape": list(map(int, data.image_shape)),
-        "dtype": "uint8" if data.rows.dtype == bool else data.rows.dtype.name,
+        **_shape_facts(data),
+        "dtype": data.rows.dtype.name,
         "scale": int(options.divide_by or 1),
     }
 
