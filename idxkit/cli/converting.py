@@ -1,12 +1,13 @@
-"""What to-csv, to-npz, to-idx, to-images and to-parquet have in common."""
+"""What to-csv, to-npy, to-npz, to-idx, to-images and to-parquet have in common."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from idxkit.cli import options
-from idxkit.cli.printing import remark_on, result
+from idxkit.cli.printing import remark, remark_notes, remark_on, result, standard_output
 
 if TYPE_CHECKING:
     from idxkit.cli.destinations import Destination
@@ -33,15 +34,35 @@ class Conversion(NamedTuple):
     loader: "Loader"
     as_json: bool
 
+    @property
+    def _chooses_rows(self) -> bool:
+        return bool(self.classes or self.shuffle or self.skip or self.split) or self.limit is not None
+
+    def _joined(self) -> "Dataset":
+        from idxkit.sources.arrays import joined, load_each
+
+        parts = load_each(self.sources, self.loader)
+        for part in parts:
+            remark_on(part)
+        whole = joined(parts)
+        told = {note for part in parts for note in part.notes}
+        remark_notes(whole.name, [note for note in whole.notes if note not in told])
+        return whole
+
     def load(self) -> "Dataset":
         from idxkit.selection import select
+        from idxkit.sources.arrays import require_rows
 
         if (self.split is None) != (self.split_output is None):
             raise click.UsageError("--split and --split-output go together.")
-        joined = self.loader.load_joined(self.sources)
-        remark_on(joined)
+        if self.output == "-" and (self.split or self.as_json):
+            raise click.UsageError("`-o -` cannot go with --split or --json.")
+        data = self._joined()
+        if not self._chooses_rows:
+            return data
+        require_rows(data, "choose from")
         return select(
-            joined, classes=self.classes, shuffle=self.shuffle, seed=self.seed, skip=self.skip, limit=self.limit
+            data, classes=self.classes, shuffle=self.shuffle, seed=self.seed, skip=self.skip, limit=self.limit
         )
 
     def _may_take(self, default: Path) -> bool:
@@ -71,9 +92,17 @@ class Conversion(NamedTuple):
         )
 
     def save(self, data: "Dataset", format: str, writing: "WriteOptions | None" = None) -> None:
+        from idxkit.formats import WriteOptions
+        from idxkit.formats.saving import ARRAY_FORMATS
+
+        if self.output == "-" and format in ARRAY_FORMATS:
+            _stream(data, format, writing or WriteOptions())
+        else:
+            self._save_files(data, format, writing or WriteOptions())
+
+    def _save_files(self, data: "Dataset", format: str, writing: "WriteOptions") -> None:
         from idxkit import formats, selection
 
-        writing = writing or formats.WriteOptions()
         inputs = (*data.files, *map(Path, self.sources)) if "-" in self.sources else data.files
         if writing.test is not None:
             inputs += writing.test.files
@@ -85,13 +114,30 @@ class Conversion(NamedTuple):
             parts = [(rest, destination.path), (share, second_path)]
         with destination.rules.applied():
             paths = formats.save_all(parts, format, writing)
-        self._report([(path, len(part)) for path, (part, _) in zip(paths, parts, strict=True)])
+        self._report([(path, part) for path, (part, _) in zip(paths, parts, strict=True)])
 
-    def _report(self, written: list[tuple[Path, int]]) -> None:
-        facts, *second = [{"path": str(path), "rows": rows} for path, rows in written]
+    def _report(self, written: list[tuple[Path, "Dataset"]]) -> None:
+        facts, *second = [{"path": str(path), "rows": len(part)} for path, part in written]
         if second:
             facts["split"] = second[0]
-        result(self.as_json, facts, *(f"Wrote {rows:,} rows to {path}" for path, rows in written))
+        result(self.as_json, facts, *(f"Wrote {_amount(part)} to {path}" for path, part in written))
+
+
+def _amount(data: "Dataset") -> str:
+    from idxkit.dataset.plain import Rowless, array_text
+
+    return array_text(data) if isinstance(data, Rowless) else f"{len(data):,} rows"
+
+
+def _stream(data: "Dataset", format: str, writing: "WriteOptions") -> None:
+    from idxkit.formats import saving, sidecar
+
+    if format != "csv" and sys.stdout.isatty():
+        raise click.UsageError(f"{format} is binary, and standard output is a terminal. Redirect it, or name a file.")
+    with standard_output() as output:
+        saving.stream(data, output.buffer, format, writing)
+    if format == "csv" and data.labels is not None and sidecar.named_classes(data):
+        remark(f"{data.name}: standard output got the label numbers only; a file keeps the class names beside it.")
 
 
 def _class_list(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:

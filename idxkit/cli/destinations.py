@@ -9,10 +9,11 @@ from typing import NamedTuple, Self
 from idxkit.base import suffixes
 from idxkit.cli.overwriting import Overwriting
 from idxkit.cli.receipts import Job
+from idxkit.formats.idx_names import spelling_key
 from idxkit.sources import catalog
 from idxkit.sources.loading import Loader, is_pipe
 
-_ENDINGS = {"csv": ".csv", "npz": ".npz", "parquet": ".parquet", "images": "-pictures", "idx": "-converted"}
+_ENDINGS = {"images": "-pictures", "idx": "-converted"}  # any other format's is its suffix
 
 
 def source_stem(source: str) -> str:
@@ -21,17 +22,26 @@ def source_stem(source: str) -> str:
         return "input"
     path = Path(suffixes.unpacked_name(os.path.abspath(source)))
     has_format_suffix = path.suffix.lower() in suffixes.MEANINGFUL | {".txt"}
-    name = re.sub(r"-images([-.]idx\d.*)?$", "", path.stem if has_format_suffix else path.name)
+    name = re.sub(r"-images$|(-images)?[-.]idx\d+(-[a-z]+)?$", "", path.stem if has_format_suffix else path.name)
     return name.strip(".-") or "input"
+
+
+def _is_the_datasets_own(stem: str, entry: catalog.Entry) -> bool:
+    """Whether IDX files of this name would be taken for those of a split."""
+    files = [name for split in entry.splits.values() for name in (split.images, split.labels)]
+    return stem in (*entry.splits, *catalog.SPLIT_ALIASES) or spelling_key(stem) in map(spelling_key, files)
 
 
 def conversion_path(format: str, source: str, loader: Loader) -> Path:
     """`<data dir>/<dataset>/train.csv` and so on."""
     stem = loader.split_name(source) or source_stem(source)
-    is_a_splits_name = stem in (*loader.entry.splits, *catalog.SPLIT_ALIASES)
-    if format == "idx" and not is_a_splits_name and Path(stem).suffix.lower() not in suffixes.MEANINGFUL:
+    if (
+        format == "idx"
+        and not _is_the_datasets_own(stem, loader.entry)
+        and Path(stem).suffix.lower() not in suffixes.MEANINGFUL
+    ):
         return loader.folder / stem
-    return loader.folder / (stem + _ENDINGS[format])
+    return loader.folder / (stem + _ENDINGS.get(format, f".{format}"))
 
 
 def model_path(train_source: str | None, kind: suffixes.FileKind, loader: Loader) -> Path:

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -54,9 +55,28 @@ def remark(*lines: str) -> None:
         _silence(sys.stderr)
 
 
+def remark_notes(name: str, notes: Sequence[str]) -> None:
+    """What a reader decided about one source, in one line."""
+    if notes:
+        remark(f"{name}: {'; '.join(notes)}")
+
+
 def remark_on(data: "Dataset") -> None:
-    for note in data.notes:
-        remark(f"{data.name}: {note}")
+    remark_notes(data.name, data.notes)
+
+
+def json_ready(value: Any) -> Any:
+    """JSON has no number for NaN or infinity, so they become "NaN", "Infinity" and "-Infinity"."""
+    if isinstance(value, dict):
+        return {key: json_ready(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(json_ready, value))
+    if value is None or isinstance(value, int | str):
+        return value
+    number = float(value)
+    if not math.isfinite(number):
+        return json.dumps(number)
+    return number if number == value else str(value)  # a long double may have more digits than JSON keeps
 
 
 def result(as_json: bool, value: Any, *lines: str) -> None:

@@ -3,7 +3,6 @@
 import click
 
 from idxkit.cli.converting import SOURCES_HELP, Conversion, conversion_options
-from idxkit.cli.printing import standard_output
 
 
 @click.command("to-csv", epilog=SOURCES_HELP)
@@ -18,14 +17,5 @@ def to_csv(conversion: Conversion, header: bool, divide_by: int | None) -> None:
       idxkit to-csv train --max 60000
     """
     from idxkit.formats import WriteOptions
-    from idxkit.formats.csv.writer import stream
 
-    writing = WriteOptions(header=header, divide_by=divide_by)
-    if conversion.output != "-":
-        conversion.save(conversion.load(), "csv", writing)
-        return
-    if conversion.split or conversion.as_json:
-        raise click.UsageError("`-o -` cannot go with --split or --json.")
-    data = conversion.load()
-    with standard_output() as output:
-        stream(data, output.buffer, writing)
+    conversion.save(conversion.load(), "csv", WriteOptions(header=header, divide_by=divide_by))

@@ -3,15 +3,16 @@
 import click
 
 from idxkit.cli.converting import SOURCES_HELP, Conversion, conversion_options
+from idxkit.cli.printing import remark, remark_on
 
 
 @click.command("to-npz", epilog=SOURCES_HELP)
 @click.option("--compress/--no-compress", default=True, help="[default: compress]")
 @click.option("--keras", is_flag=True, help="Add the test split, with Keras's keys: x_train, y_train, x_test, y_test.")
-@click.option("--test", metavar="SOURCE", help="As --keras, with this as the test split.")
+@click.option("--test", metavar="SOURCE", help="The test split for --keras, which this implies.")
 @conversion_options
 def to_npz(conversion: Conversion, compress: bool, keras: bool, test: str | None) -> None:
-    """Write a NumPy archive with the keys images and labels.
+    """Write a NumPy archive with the keys images and labels. `-o -` is standard output.
 
     \b
     Example:
@@ -24,4 +25,6 @@ def to_npz(conversion: Conversion, compress: bool, keras: bool, test: str | None
     test_data = None
     if keras or test:
         test_data = select(conversion.loader.for_test(data).load(test or "t10k"), classes=conversion.classes)
+        remark(f"Adding {test_data.name} as the test split: {len(test_data):,} rows")
+        remark_on(test_data)
     conversion.save(data, "npz", WriteOptions(compress=compress, test=test_data))

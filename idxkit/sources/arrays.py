@@ -1,0 +1,54 @@
+"""Sources for the commands that take any array, and not only images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from idxkit.base.streams import PathLike
+from idxkit.dataset import Dataset
+from idxkit.dataset.plain import Rowless, array_text, as_dataset, is_stack
+from idxkit.errors import DataError, UsageError
+from idxkit.selection import concatenate
+from idxkit.sources.loading import Loader, is_pipe
+
+
+def load_array(source: PathLike, loader: Loader) -> Dataset:
+    """A dataset, or any other array in the form that `idxkit.dataset.plain` describes."""
+    found = loader.load_any(source)
+    if isinstance(found, Dataset):
+        return found
+    if is_pipe(source):
+        return as_dataset(found, "standard input")
+    return as_dataset(found, str(source), [Path(source)])
+
+
+def load_each(sources: Sequence[PathLike], loader: Loader) -> list[Dataset]:
+    """`load_array` for several sources that share the loader's options."""
+    if loader.options.labels and len(sources) > 1:
+        raise UsageError("`labels=` goes with one source.")
+    if list(sources).count("-") > 1:
+        raise UsageError("standard input (-) can be only one of the sources.")
+    return [load_array(source, loader) for source in sources]
+
+
+def require_rows(data: Dataset, purpose: str) -> None:
+    """`purpose` is what would be done with them, such as "join"."""
+    if isinstance(data, Rowless):
+        raise DataError(f"{data.name}: holds {array_text(data)}, so it has no rows to {purpose}. Take it whole.")
+
+
+def joined(parts: Sequence[Dataset]) -> Dataset:
+    """`concatenate`, for vectors too."""
+    first, *others = parts
+    if not others:
+        return first
+    for part in parts:
+        require_rows(part, "join")
+        if is_stack(part) != is_stack(first):
+            raise DataError(
+                f"{part.name}: holds {array_text(part)}, but {first.name} holds {array_text(first)}. "
+                "Convert them separately."
+            )
+    whole = concatenate(parts)
+    if whole.rows.dtype.kind == "f" and first.rows.dtype.kind != "f":
+        raise DataError(f"{whole.name}: no type holds both uint64 and signed integers. Convert them separately.")
+    return whole
