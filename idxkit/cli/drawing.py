@@ -12,8 +12,14 @@ MAX_COLUMNS = 60  # of pixels; each is two characters wide, which makes it about
 
 
 def as_values(image: Array) -> list[str]:
-    lines = np.atleast_2d(image)
-    return table(lines.reshape(len(lines), -1).tolist(), left=0)
+    """The shortest texts that give the values back. More than two axes make a table for each leading index."""
+    texts = np.atleast_2d(image).astype(str)
+    lines = []
+    for index in np.ndindex(texts.shape[:-2]):
+        if index:
+            lines.append(str(list(index)))
+        lines += table(texts[index].tolist(), left=0)
+    return lines
 
 
 def as_shades(image: Array) -> list[str]:
