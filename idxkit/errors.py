@@ -15,6 +15,10 @@ class DataError(IdxkitError, ValueError):
     """An input is missing, damaged, ambiguous or past a limit."""
 
 
+class IsAModel(DataError):
+    """A saved model was given where data is wanted."""
+
+
 class BlankPicture(DataError):
     """A picture holds no strokes."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from idxkit.base.streams import PathLike
+from idxkit.base.streams import PathLike, file_inside, reading
 from idxkit.dataset import Dataset
 from idxkit.dataset.plain import Rowless, array_text, as_dataset, is_stack
 from idxkit.errors import DataError, UsageError
@@ -13,6 +13,9 @@ from idxkit.sources.loading import Loader, is_pipe
 
 def load_array(source: PathLike, loader: Loader) -> Dataset:
     """A dataset, or any other array in the form that `idxkit.dataset.plain` describes."""
+    if not loader.split_name(source) and not is_pipe(source):
+        with reading(source):
+            source = file_inside(Path(source)) if Path(source).is_dir() else source
     found = loader.load_any(source)
     if isinstance(found, Dataset):
         return found
@@ -28,6 +31,13 @@ def load_each(sources: Sequence[PathLike], loader: Loader) -> list[Dataset]:
     if list(sources).count("-") > 1:
         raise UsageError("standard input (-) can be only one of the sources.")
     return [load_array(source, loader) for source in sources]
+
+
+def refuse_read_options(loader: Loader, reason: str) -> None:
+    """For where no dataset is read; `reason` says why not."""
+    for name, value in loader.options._asdict().items():
+        if value != type(loader.options)._field_defaults[name]:
+            raise UsageError(f"`{name}=` says how to read a dataset, but {reason}. Leave it out.")
 
 
 def require_rows(data: Dataset, purpose: str) -> None:

@@ -28,6 +28,8 @@ def test_a_dataset():
         (np.array([7, 2, 7], np.uint8), (2, 7), {"2": 1, "7": 2}),
         (np.arange(1001, dtype=np.int16), (0, 1000), None),
         (np.array([np.nan, -1.5, 2]), (-1.5, 2), None),
+        (np.array([np.inf, -1.5, 2]), (-1.5, 2), None),
+        (np.empty((3, 0), np.uint8), (None, None), None),
         (np.array([], np.uint8), (None, None), None),
         (np.uint8(4), (4, 4), None),
     ],
