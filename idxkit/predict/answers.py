@@ -52,6 +52,8 @@ class Prediction(NamedTuple):
         Why there is no answer.
     glyphs : int
         How many digits the picture seems to hold.
+    notes : tuple of str
+        What the reader decided about the dataset.
 
     Examples
     --------
@@ -67,6 +69,7 @@ class Prediction(NamedTuple):
     boxes: tuple[tuple[int, int, int, int], ...] | None = None
     error: str | None = None
     glyphs: int = 1
+    notes: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from idxkit.base import suffixes
 from idxkit.base.streams import PathLike
-from idxkit.errors import DataError
+from idxkit.errors import DataError, UsageError
 from idxkit.formats import ReadOptions, detect
 from idxkit.formats.pictures.listing import pictures_under
 from idxkit.metrics import classify_dataset
 from idxkit.models.model import Model
 from idxkit.predict.answers import Prediction, answers_of
 from idxkit.predict.pictures import predict_pictures
+from idxkit.sources.arrays import refuse_read_options
 from idxkit.sources.loading import Loader
 
 
@@ -59,13 +60,16 @@ def _pictures(paths: Iterable[str]) -> Iterator[str]:
 
 
 def _predict_dataset(model: Model, source: str, loader: Loader) -> Iterator[Prediction]:
+    notes: tuple[str, ...] = ()
     try:
-        labels, chances = classify_dataset(model, loader.load(source))
+        data = loader.load(source)
+        notes = data.notes
+        labels, chances = classify_dataset(model, data)
     except DataError as error:
-        yield Prediction(source, error=str(error))
+        yield Prediction(source, error=str(error), notes=notes)
         return
     for row, answer in enumerate(answers_of(model, labels, chances)):
-        yield Prediction(source, (answer,), row)
+        yield Prediction(source, (answer,), row, notes=notes)
 
 
 def predict(
@@ -102,8 +106,8 @@ def predict(
     Yields
     ------
     Prediction
-        In order, with `path`, `label`, `confidence` and `doubtful`. One that is blank or cannot be read
-        has an `error`, and the others go on.
+        In order, with `path`, `label`, `confidence`, `doubtful` and a dataset's `notes`. One that is blank or
+        cannot be read has an `error`, and the others go on.
 
     Examples
     --------
@@ -116,7 +120,23 @@ def predict(
     return predict_with(model, [os.fspath(path) for path in paths], Loader(dataset, data_dir, options), plain, multi)
 
 
+def check_options(paths: list[str], loader: Loader, plain: bool, multi: bool) -> None:
+    """Refuse an option that would not act on these paths."""
+    dataset = next((path for path in paths if _is_dataset(path, loader)), None)
+    if dataset and (plain or multi):
+        option = "`multi=True`" if multi else "`plain=True`"
+        raise UsageError(f"{dataset}: is a dataset, and {option} is for pictures. Leave it out.")
+    # A path that is missing may be meant as a dataset, and gets its own error.
+    if not dataset and all(path == "-" or os.path.exists(path) for path in paths):
+        refuse_read_options(loader, "only pictures were given")
+
+
 def predict_with(model: Model, paths: list[str], loader: Loader, plain: bool, multi: bool) -> Iterator[Prediction]:
+    check_options(paths, loader, plain, multi)
+    return _predictions(model, paths, loader, plain, multi)
+
+
+def _predictions(model: Model, paths: list[str], loader: Loader, plain: bool, multi: bool) -> Iterator[Prediction]:
     for are_datasets, group in groupby(paths, lambda path: _is_dataset(path, loader)):
         if are_datasets:
             for source in group:

@@ -1,14 +1,14 @@
 """predict."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from idxkit.cli import options
-from idxkit.cli.printing import printable, remark, result, standard_output
+from idxkit.cli.printing import printable, remark, remark_notes, result, standard_output
 from idxkit.cli.spelling import respelled
 
 if TYPE_CHECKING:
@@ -38,6 +38,14 @@ def _explain(model: "Model", path: str, target: str, rules: "Overwriting", plain
         with rules.applied():
             plots.save(plots.explanation(steps, chances, title), figure_path)
     return prediction
+
+
+def _with_remarks(predictions: Iterable["Prediction"]) -> Iterator["Prediction"]:
+    """Prints each dataset's notes as its first row goes by."""
+    for prediction in predictions:
+        if not prediction.row:
+            remark_notes(prediction.path, prediction.notes)
+        yield prediction
 
 
 def _submit(predictions: Iterable["Prediction"], output: str, rules: "Overwriting", as_json: bool) -> None:
@@ -134,9 +142,10 @@ def predict(
     found, plain = [predicting.located(path, loader) for path in paths], prep == "plain"
     predictions: Iterable[Prediction]
     if explain:
+        predicting.check_options(found, loader, plain, multi)
         predictions = [_explain(model, found[0], explain, _rules(force, found, model, loader), plain, multi)]
     else:
-        predictions = predicting.predict_with(model, found, loader, plain, multi)
+        predictions = _with_remarks(predicting.predict_with(model, found, loader, plain, multi))
     if output:
         _submit(predictions, output, _rules(force, found, model, loader), as_json)
     elif not _print(predictions, top, as_json):
