@@ -30,6 +30,7 @@ from idxkit.cli.commands import (
     verify,
 )
 from idxkit.cli.printing import remark
+from idxkit.cli.repeats import refuse_repeats
 from idxkit.errors import IdxkitError, UsageError
 
 COMMANDS = [
@@ -68,6 +69,11 @@ class _Group(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            refuse_repeats(self, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (None if it was closed, as by >&-)
