@@ -13,6 +13,7 @@ from idxkit import __version__
 from idxkit.cli import options
 from idxkit.cli.commands import (
     demo,
+    diff,
     download,
     evaluate,
     export,
@@ -45,6 +46,7 @@ COMMANDS = [
     info.info,
     verify.verify,
     show.show,
+    diff.diff,
     svm_fit.svm_fit,
     train.train,
     evaluate.evaluate,
