@@ -231,7 +231,7 @@ def test_a_name_that_says_another_format_is_refused(cli, small_mnist, command):
     assert tree() == before
 
 
-@pytest.mark.parametrize("command", ["to-npz test", "to-idx test", "to-images test", "show", "svm-fit"])
+@pytest.mark.parametrize("command", ["to-parquet test", "to-images test", "show", "svm-fit"])
 def test_a_dash_or_nothing_is_no_file_name(cli, small_mnist, command):
     before = tree()
     assert "standard output" in cli.error(*command.split(), "-o", "-", status=2)
