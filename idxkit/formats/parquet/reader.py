@@ -7,26 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from idxkit.base.arrays import Array
-from idxkit.base.extras import require
 from idxkit.base.limits import check_unpacked_size
-from idxkit.base.staging import atomic
 from idxkit.base.streams import reading
 from idxkit.dataset import Dataset
 from idxkit.errors import DataError, list_text
 from idxkit.formats.assembly import assemble
 from idxkit.formats.csv.layout import LABEL_NAMES
-from idxkit.formats.options import ReadOptions, WriteOptions
-from idxkit.formats.pictures.pixels import Named, PictureDecoder, png_blocks
-
-require("pyarrow", "parquet")
-
-import pyarrow as pa  # noqa: E402
-import pyarrow.parquet as pq  # noqa: E402
+from idxkit.formats.options import ReadOptions
+from idxkit.formats.pictures.pixels import Named, PictureDecoder
 
 BATCH_ROWS = 1024
-PICTURE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 
 def _holds_pictures(field: Any) -> bool:
@@ -86,41 +80,3 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         labels = _labels(path, file, label) if label else None
         facts = {"class_names": _class_names(file.schema_arrow, label)}
     return assemble(path, rows, options, facts, labels)
-
-
-def _schema(data: Dataset) -> Any:
-    fields = [("image", PICTURE)]
-    features: dict[str, Any] = {"image": {"_type": "Image"}}
-    if data.labels is not None:
-        fields.append(("label", pa.int64()))
-        if data.class_names:
-            features["label"] = {"names": data.class_names, "_type": "ClassLabel"}
-        else:
-            features["label"] = {"dtype": "int64", "_type": "Value"}
-    return pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
-
-
-def _picture_column(pngs: list[bytes]) -> Any:
-    """Columns are built from buffers, because `pa.array` imports pandas."""
-    offsets = np.cumsum([0, *map(len, pngs)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(pngs))]
-    contents = pa.Array.from_buffers(pa.binary(), len(pngs), buffers)
-    return pa.StructArray.from_arrays([contents, pa.nulls(len(pngs), pa.string())], fields=list(PICTURE))
-
-
-def _label_column(labels: Array) -> Any:
-    return pa.Array.from_buffers(pa.int64(), len(labels), [None, pa.py_buffer(labels.astype(np.int64))])
-
-
-def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
-    schema = _schema(data)
-    with (
-        atomic(path) as file,
-        pq.ParquetWriter(file, schema, compression="none", use_dictionary=False) as writer,
-    ):
-        for span, pngs in png_blocks(data):
-            columns = [_picture_column(pngs)]
-            if data.labels is not None:
-                columns.append(_label_column(data.labels[span]))
-            writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
-    return path
