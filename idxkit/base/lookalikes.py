@@ -31,6 +31,8 @@ _BINARY = {
     rb"GIF8[79]a.[\0-\x08]": "a GIF picture",
     rb"BM.{4}\0{4}": "a BMP picture",
     rb"II[*+]\0|MM\0[*+]": "a TIFF picture",
+    rb"P[56]\s(#[^\n]*\n)*\d+\s\d+\s(255|65535)\s": "a Netpbm picture",
+    rb"\0\0\0\x0cjP  ": "a JPEG 2000 picture",
     rb"RIFF.{4}WEBPVP8": "a WebP picture",
     rb"\0\0\0.ftypavi[fs]": "an AVIF picture",
     # Archives and compression.
@@ -123,6 +125,11 @@ def looks_like(head: bytes) -> str | None:
     """What a file probably is, from its first 1,024 bytes. None for a table of text, and for anything unknown."""
     kinds = _BINARY | _TEXT if _NOT_ASCII_TEXT.search(head) else _TEXT
     return next((kind for pattern, kind in kinds.items() if re.match(pattern, head, re.DOTALL)), None)
+
+
+def is_picture(head: bytes) -> bool:
+    """Whether a file starts as one of the common picture formats does."""
+    return (looks_like(head) or "").partition(";")[0].endswith(" picture")
 
 
 def zip_kind(names: Iterable[str]) -> str | None:

@@ -17,7 +17,7 @@ def narrowest(values: Array) -> Array:
         return values.astype(np.uint8)
     if values.dtype.kind in "iu":
         dtype = smallest_integer(values)
-        return values.astype(dtype) if dtype.itemsize < values.itemsize or dtype == np.uint8 else values
+        return values.astype(dtype, copy=False) if dtype.itemsize < values.itemsize or dtype == np.uint8 else values
     if -_EXACT_INTEGERS <= float(values.min()) <= float(values.max()) <= _EXACT_INTEGERS:
         whole = values.astype(smallest_integer(values))
         if np.array_equal(whole, values):

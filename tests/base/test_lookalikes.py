@@ -63,6 +63,7 @@ KINDS = [
     (bz2.compress(b"1"), "a file compressed with bzip2"),
     *[(pickle.dumps({"x": 1}, protocol), "a Python pickle") for protocol in (0, 2, 3, 4, 5)],
     *[(picture(kind), f"a {kind}") for kind in ("PNG", "JPEG", "GIF", "BMP", "TIFF", "PDF")],
+    (picture("PPM"), "a Netpbm"),
     (b"% digits\n\n@RELATION digits\n", "an ARFF"),
     (b"5 153:3 154:18\n", "a libsvm"),
     (b"7z\xbc\xaf'\x1c\0\4", "a 7z"),

@@ -1,6 +1,5 @@
 """Parquet in Hugging Face's layout: an `image` struct of encoded bytes and path, and a `label`."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from idxkit.errors import DataError, list_text
 from idxkit.formats.assembly import assemble
 from idxkit.formats.csv.layout import LABEL_NAMES
 from idxkit.formats.options import ReadOptions
+from idxkit.formats.parquet.metadata import class_names
 from idxkit.formats.pictures.pixels import Named, PictureDecoder
 
 BATCH_ROWS = 1024
@@ -47,12 +47,6 @@ def _columns(path: Path, schema: Any, stated: str | int | None) -> tuple[str, st
     return pictures[0], labels[0] if labels else None
 
 
-def _class_names(schema: Any, label: str | None) -> list[str] | None:
-    info = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    names = info.get("info", {}).get("features", {}).get(label, {}).get("names")
-    return None if names is None else [str(name) for name in names]
-
-
 def _pictures(path: Path, file: Any, name: str) -> Iterator[Named]:
     for batch in file.iter_batches(BATCH_ROWS, columns=[name], use_threads=False):
         column = batch.column(0)
@@ -78,5 +72,5 @@ def read(path: Path, options: ReadOptions) -> Dataset:
             raise DataError(f"{path}: holds no rows. Name a file with pictures in it.")
         rows = PictureDecoder(options).read(partial(_pictures, path, file, image))
         labels = _labels(path, file, label) if label else None
-        facts = {"class_names": _class_names(file.schema_arrow, label)}
+        facts = {"class_names": class_names(file.schema_arrow).get(label or "")}
     return assemble(path, rows, options, facts, labels)

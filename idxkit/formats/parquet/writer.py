@@ -1,6 +1,5 @@
 """Parquet in Hugging Face's layout: an `image` struct of encoded bytes and path, and a `label`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from idxkit.base.arrays import Array
 from idxkit.base.staging import atomic
 from idxkit.dataset import Dataset
 from idxkit.formats.options import WriteOptions
+from idxkit.formats.parquet.metadata import metadata_for
 from idxkit.formats.pictures.pixels import png_blocks
 
 PICTURE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -19,14 +19,9 @@ PICTURE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 def _schema(data: Dataset) -> Any:
     fields = [("image", PICTURE)]
-    features: dict[str, Any] = {"image": {"_type": "Image"}}
     if data.labels is not None:
         fields.append(("label", pa.int64()))
-        if data.class_names:
-            features["label"] = {"names": data.class_names, "_type": "ClassLabel"}
-        else:
-            features["label"] = {"dtype": "int64", "_type": "Value"}
-    return pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
+    return pa.schema(fields, metadata_for(data))
 
 
 def _picture_column(pngs: list[bytes]) -> Any:
