@@ -64,8 +64,7 @@ def detect(path: Path) -> str:
         return "idx"
     if head.startswith(_PICTURE_MAGIC):
         return "images"
-    starts_with_label_404 = head.startswith((b"404,", b"404;"))
-    if (kind := looks_like(head)) and not starts_with_label_404:
+    if head and (kind := looks_like(head)):  # a CSV with no rows is empty
         raise DataError(f"{path}: is not a dataset. It looks like {kind}.")
     might_be_little_endian_idx = b"\0\0" in head[:4] and not head.startswith(_UTF16_MARK)
     return "idx" if might_be_little_endian_idx else "csv"

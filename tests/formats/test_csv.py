@@ -178,7 +178,7 @@ def test_a_row_of_another_length_is_located(data, row, change):
         idxkit.load(write("a.csv", text(rows)))
 
 
-@pytest.mark.parametrize("content", ["\n\n", "label,pixel0\n"])
+@pytest.mark.parametrize("content", ["", "\n\n", "label,pixel0\n"])
 def test_files_without_rows(content):
     with pytest.raises(IdxkitError, match=r"a\.csv: holds no rows of numbers"):
         idxkit.load(write("a.csv", content))
