@@ -19,6 +19,8 @@ _CONTAINERS = {
     "sklearn.utils.Bunch": "dict",
     "sklearn.datasets.base.Bunch": "dict",
     "copy_reg._reconstructor": "old object",
+    "numpy.matrix": "array class",
+    "numpy.matrixlib.defmatrix.matrix": "array class",
     # These are named as a defaultdict's default, or as the base of an old object.
     "builtins.list": "type",
     "__builtin__.list": "type",

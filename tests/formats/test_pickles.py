@@ -67,6 +67,12 @@ def test_containers_and_lists(dump):
     assert_holds(pickles, "f", expected)
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_a_numpy_matrix_is_an_array(dump):
+    dump(np.matrix(X))
+    assert_holds(pickles, "f", {"": X})
+
+
 def binary_string(content):
     return pickle.BINSTRING + struct.pack("<i", len(content)) + content
 
