@@ -148,7 +148,9 @@ class _BoundedFile:
         self.rules, self.name = rules, stream.name
         self._file, self._size = io.BufferedReader(stream), stream.size
         self._plain_path = path if stream.limit is None else None
-        self._position = self._left_on_disk = self._opcodes = 0
+        self._position = self._opcodes = 0
+        self._left_on_disk = 0
+        self._allowed_end = rules.max_held if stream.size is None else stream.size
 
     def expect(self, size: int) -> None:
         """Check that `size` more bytes may be there, and be held in memory."""
@@ -159,8 +161,9 @@ class _BoundedFile:
             raise EOFError(f"it needs {end:,} bytes or more, and has {self._size:,}")
 
     def read(self, size: int) -> bytes:
-        self.expect(size)
-        data = self._file.read(max(size, 0))
+        if self._position + size > self._allowed_end:  # spares most reads a call
+            self.expect(size)
+        data = self._file.read(size if size > 0 else 0)
         if len(data) != size:
             raise EOFError(f"a part of {size:,} bytes has only {len(data):,}")
         self._position += size
@@ -198,7 +201,11 @@ class _BoundedFile:
         texts = codecs.iterdecode(self._blocks_for_disk(size), "utf-8")
         return _spooled((text.encode("latin-1") for text in texts), size // 2)
 
-    def count_opcodes(self, count: int = 1) -> None:
+    def opcode(self) -> int:
+        self.count_opcodes(1)
+        return self.read(1)[0]
+
+    def count_opcodes(self, count: int) -> None:
         self._opcodes += count
         if self._opcodes > self.rules.max_opcodes:
             raise DataError(
@@ -212,30 +219,27 @@ class _BoundedFile:
             pass
 
 
-class _CountingTable(dict[int, Any]):
-    """The unpickler looks up every opcode in its table, which makes that the place to count them."""
-
-    def __init__(self, actions: dict[int, Any], file: _BoundedFile) -> None:
-        super().__init__(actions)
-        self._file = file
-
-    def __getitem__(self, opcode: int) -> Any:
-        self._file.count_opcodes()
-        return super().__getitem__(opcode)
-
-
 class _Unpickler(pickle._Unpickler):
     """The pure-Python unpickler, which joblib also extends: only there can an opcode be replaced."""
 
     actions: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
-    stack: list[Any]
     pop_mark: Callable[[], list[Any]]
 
     def __init__(self, file: _BoundedFile) -> None:
         super().__init__(file, encoding="bytes")  # Python 2's strings hold arrays as well as text
         self.file = file
         self._encoded: dict[str, bytes] = {}
-        self.dispatch = _CountingTable(self.actions, file)  # type: ignore[misc]
+        # What the inherited actions use. Frames are passed over, so they read from the file itself.
+        self.read, self.readline = file.read, file.readline
+        self.stack: list[Any] = []
+        self.metastack: list[list[Any]] = []
+        self.append = self.stack.append
+
+    def load(self) -> Any:
+        actions, next_opcode, stop = self.actions, self.file.opcode, pickle.STOP[0]
+        while (opcode := next_opcode()) != stop:
+            actions[opcode](self)
+        return self.stack.pop()
 
     def find_class(self, module: str, name: str) -> Record:
         full_name = f"{module}.{name}"
