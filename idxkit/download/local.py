@@ -2,16 +2,15 @@
 
 import os
 import re
-import tarfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 from idxkit.base import looking
-from idxkit.base.limits import check_unpacked_size
-from idxkit.base.streams import ZIP, Source, Stream, open_stream, reading
+from idxkit.base.archives import is_archive, open_archive
+from idxkit.base.nodes import Node, OnDisk
+from idxkit.base.streams import Source
 from idxkit.download.installation import Installation
 from idxkit.download.keeping import KEPT_NAME
 from idxkit.download.wanted import Wanted, has_checksum
@@ -20,32 +19,14 @@ from idxkit.formats.idx_names import spelling_key
 from idxkit.sources import catalog
 
 MAX_DEPTH = 5
-_ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.gz|tar\.xz)", re.IGNORECASE)
+_ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.gz|tar\.xz|tar\.bz2)", re.IGNORECASE)
 _DATASET_ARCHIVE = re.compile("nist|gzip|archive", re.IGNORECASE)  # EMNIST's is gzip.zip, and Kaggle's archive.zip
-_TAR_MAGIC = slice(257, 262)  # where a tar header says "ustar"
 
 
 class _Candidate(NamedTuple):
     name: str
     title: str  # for messages
     content: Source
-
-
-def _member_name(archive: Path, member: str) -> str:
-    # Members are never written under their own names; such an archive is simply not to be trusted.
-    path = PureWindowsPath(member)
-    if ".." in path.parts or path.anchor:
-        raise DataError(f"{archive}: its member {member!r} points outside the archive. Get a clean copy.")
-    return path.name
-
-
-def _open_zip(path: Path) -> zipfile.ZipFile:
-    try:
-        return zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
-        if isinstance(error.__context__, OSError):  # zipfile reports a failed read as a bad file
-            raise error.__context__ from None
-        raise
 
 
 def _is_dataset_archive(name: str) -> bool:
@@ -97,31 +78,20 @@ class _Search:
                     yield from self._in_file(archive)
 
     def _in_file(self, path: Path) -> Iterator[_Candidate]:
-        with open_stream(path) as stream, reading(path, "archive"):
-            head = stream.peek(tarfile.BLOCKSIZE)
-            if head.startswith(ZIP):
-                yield from self._in_zip(path)
-            elif head[_TAR_MAGIC] == b"ustar":
-                yield from self._in_tar(path, stream)
-            elif self._wants(path.name):
-                yield _Candidate(path.name, str(path), path)
+        node = OnDisk(path)
+        if is_archive(node.head):
+            yield from self._in_archive(open_archive(node))
+        elif self._wants(path.name):
+            yield _Candidate(path.name, str(path), path)
 
-    def _in_zip(self, path: Path) -> Iterator[_Candidate]:
-        with _open_zip(path) as archive:
-            members = archive.infolist()
-            names = [_member_name(path, member.filename) for member in members]  # all, before any is taken
-            for name, member in zip(names, members, strict=True):
-                if not member.is_dir() and self._wants(name):
-                    check_unpacked_size(path, member.file_size)
-                    with archive.open(member) as content:
-                        yield _Candidate(name, f"{path} [{member.filename}]", content)
-
-    def _in_tar(self, path: Path, stream: Stream) -> Iterator[_Candidate]:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
-            for member in archive:
-                name = _member_name(path, member.name)
-                if member.isfile() and self._wants(name) and (content := archive.extractfile(member)):
-                    yield _Candidate(name, f"{path} [{member.name}]", content)
+    def _in_archive(self, folder: Node) -> Iterator[_Candidate]:
+        listing = folder.listing()
+        for name in filter(self._wants, listing.files):
+            member = folder.child(name)
+            with member.open() as content:
+                yield _Candidate(name, str(member), content)
+        for name in listing.folders:
+            yield from self._in_archive(folder.child(name))
 
 
 def _is_published_file(content: Source, file: Wanted) -> bool:
