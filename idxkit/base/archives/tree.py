@@ -31,7 +31,7 @@ class _Index:
     def __init__(self, archive: Archive) -> None:
         self.top: Tree = {}
         self._archive = archive
-        self._last_folder = ("", self.top)
+        self._folders = {"": self.top}  # by path, as members spell it
         self._links: list[tuple[str, Tree, str]] = []
         self._members = self._name_length = self._stored_bytes = self._unpacked_bytes = 0
 
@@ -77,9 +77,9 @@ class _Index:
         place, _, name = path.rpartition("/")
         if name in ("", "."):
             raise ValueError("a member has no name")
-        if place != self._last_folder[0]:
-            self._last_folder = place, self._folder(place)
-        folder = self._last_folder[1]
+        if place not in self._folders:
+            self._folders[place] = self._folder(place)
+        folder = self._folders[place]
         if name in folder:
             raise self._twice(path)
         folder[name] = member
