@@ -22,9 +22,11 @@ def narrowest(values: Array) -> Array:
         whole = values.astype(smallest_integer(values))
         if np.array_equal(whole, values):
             return whole
+    if values.itemsize <= np.float32().itemsize:
+        return values.astype(np.float32, copy=False)
     with np.errstate(over="ignore"):
         single = values.astype(np.float32)
-    return single if np.array_equal(single, values, equal_nan=True) else values
+    return single if ((single == values) | np.isnan(values)).all() else values
 
 
 def collect_widening(blocks: Iterable[Array]) -> Rows:

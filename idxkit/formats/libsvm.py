@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idxkit.base.arrays import Array, is_whole, raw_bytes
+from idxkit.base.arrays import Array, is_whole
 from idxkit.base.limits import MAX_UNPACKED
 from idxkit.base.lookalikes import LIBSVM
 from idxkit.base.nodes import Node
@@ -23,6 +23,7 @@ from idxkit.dataset.rows import Rows, collect
 from idxkit.errors import DataError
 from idxkit.formats.compact import narrowest
 from idxkit.formats.contents import Contents, Stored
+from idxkit.formats.shelf import Shelved, shelve
 
 TEXT_BLOCK_BYTES = 1 << 18
 MAX_LINE_BYTES = 16 << 20  # as for CSV
@@ -166,10 +167,10 @@ class _Sparse:
 
     def __init__(self, blocks: Iterator[_Block]) -> None:
         self.count, self.lowest, self.highest, self.dtype = 0, 1, -1, np.dtype(np.uint8)
-        self._spool = Spool()
-        self._kept: list[list[tuple[int, int, np.dtype[np.generic]]]] = []  # the offset, length and type of each array
+        self._kept: list[list[Shelved]] = []
+        spool = Spool()
         for block in blocks:
-            self._kept.append([(self._spool.append(raw_bytes(part)), len(part), part.dtype) for part in block])
+            self._kept.append([shelve(spool, part) for part in block])
             self.count += len(block.labels)
             self.dtype = np.promote_types(self.dtype, block.values.dtype)
             if len(block.indices):
@@ -177,17 +178,12 @@ class _Sparse:
                 self.highest = max(self.highest, int(block.indices.max()))
         self.width = self.highest - self.lowest + 1
 
-    def _array(self, offset: int, length: int, dtype: np.dtype[np.generic]) -> Array:
-        array = np.empty(length, dtype)
-        self._spool.read_into(raw_bytes(array), offset)
-        return array
-
     def labels(self) -> Array:
-        return np.concatenate([self._array(*labels) for labels, *_ in self._kept])
+        return np.concatenate([labels.read() for labels, *_ in self._kept])
 
     def dense_blocks(self) -> Iterator[Array]:
         for parts in self._kept:
-            _, lengths, indices, values = (self._array(*part) for part in parts)
+            _, lengths, indices, values = (part.read() for part in parts)
             bounds = np.append(0, np.cumsum(lengths, dtype=np.int64))
             for rows in spans(len(lengths), CHUNK // self.width):
                 pairs = slice(bounds[rows.start], bounds[rows.stop])

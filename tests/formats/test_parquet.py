@@ -33,6 +33,8 @@ CLASS_LABEL = {"huggingface": json.dumps({"info": {"features": {"label": {"names
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr("idxkit.formats.parquet.file.MAX_BATCH_ROWS", 5)
+    monkeypatch.setattr("idxkit.formats.parquet.table.STRIP_COLUMNS", 5)
+    monkeypatch.setattr("idxkit.formats.parquet.table.JOINED_BYTES", 100)
 
 
 def encoded(kind):

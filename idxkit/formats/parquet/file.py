@@ -26,7 +26,7 @@ class ParquetFile:
     def __init__(self, node: Node) -> None:
         self.name, self._node = str(node), node.unpacked
         self._metadata: Any = None
-        with self._opened() as file:
+        with self.opened() as file:
             self._metadata, schema = file.metadata, file.schema_arrow
             self.count: int = file.metadata.num_rows
             groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
@@ -46,23 +46,23 @@ class ParquetFile:
         self.notes = [f"the column {name!r} is left out, since it is pandas's index" for name in named]
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def opened(self) -> Iterator[Any]:
+        """pyarrow's reader."""
         with reading(self.name, "Parquet file"), self._node.open() as file:
             yield pq.ParquetFile(
                 file, metadata=self._metadata, buffer_size=READ_BYTES, pre_buffer=False, page_checksum_verification=True
             )
 
-    def batches(self, names: Sequence[str], row_bytes: int) -> Iterator[Any]:
+    def batches(self, reader: Any, names: Sequence[str], row_bytes: int) -> Iterator[Any]:
         """Every row of these columns, of which one takes about `row_bytes` in memory."""
         rows = min(max(BATCH_BYTES // max(row_bytes, 1), 1), MAX_BATCH_ROWS)
         count = 0
-        with self._opened() as file:
-            for batch in file.iter_batches(rows, columns=names, use_threads=len(names) > 1):
-                count += len(batch)
-                if len(batch):
-                    yield batch
-            if count != self.count:
-                raise EOFError(f"it has {count:,} of its {self.count:,} rows")
+        for batch in reader.iter_batches(rows, columns=names, use_threads=False):
+            count += len(batch)
+            if len(batch):
+                yield batch
+        if count != self.count:
+            raise EOFError(f"it has {count:,} of its {self.count:,} rows")
 
     def longest_lists(self) -> int:
         """The values in a row of a list column, on average over the row group and column that have most."""
@@ -73,12 +73,14 @@ class ParquetFile:
         return int(max(lengths, default=0))
 
     def first_cells(self, name: str, count: int) -> Any:
-        with self._opened() as file:
+        with self.opened() as file:
             return next(file.iter_batches(count, columns=[name], use_threads=False)).column(name)
 
     def column(self, name: str, row_bytes: int = 0) -> Iterator[Any]:
         """Its cells, some at a time."""
-        return (batch.column(name) for batch in self.batches([name], row_bytes))
+        with self.opened() as reader:
+            for batch in self.batches(reader, [name], row_bytes):
+                yield batch.column(name)
 
     def text(self, name: str) -> Array:
         """A missing value is ""."""

@@ -1,6 +1,10 @@
-"""A Parquet file with a number or a word in each cell."""
+"""A Parquet file with a number or a word in each cell.
 
-from collections import defaultdict
+It is decoded in strips of a few columns, which are then joined into rows. Decoding all columns at once takes twice
+as long, and holds a page of each in memory.
+"""
+
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,12 +12,39 @@ import numpy as np
 import pyarrow as pa
 
 from idxkit.base.arrays import Array
-from idxkit.formats.compact import collect_widening, narrowest
+from idxkit.base.limits import check_unpacked_size
+from idxkit.base.parallel import spans
+from idxkit.base.spool import Spool
+from idxkit.dataset.rows import collect
+from idxkit.formats.compact import narrowest
 from idxkit.formats.contents import Cell, Cells, Matrix, Table
 from idxkit.formats.parquet import cells
 from idxkit.formats.parquet.file import ParquetFile
+from idxkit.formats.shelf import Shelved, shelve
 
 WIDEST_NUMBER = 8  # bytes
+STRIP_COLUMNS = 64
+MOST_STRIPS = 64  # a very wide table has wider strips, since starting one costs time for every column of the file
+JOINED_BYTES = 2 << 20
+
+
+class _Strip:
+    """Some columns, in blocks of rows that are given out once, in order."""
+
+    def __init__(self, places: list[int], blocks: list[Shelved]) -> None:
+        is_one_run = places[-1] - places[0] == len(places) - 1
+        self._places = slice(places[0], places[-1] + 1) if is_one_run else places
+        self.dtype = np.result_type(*{block.dtype for block in blocks})
+        self._blocks, self._used = deque(blocks), 0
+
+    def fill(self, rows: Array) -> None:
+        while len(rows):
+            part = self._blocks[0].read(self._used, self._used + len(rows))
+            rows[: len(part), self._places] = part
+            rows, self._used = rows[len(part) :], self._used + len(part)
+            if self._used == self._blocks[0].shape[0]:
+                self._blocks.popleft()
+                self._used = 0
 
 
 class ParquetTable(Table):
@@ -27,47 +58,60 @@ class ParquetTable(Table):
         }
         self.first_words = {}
         self._file = file
-        self._numbers = Matrix(file.name, collect_widening(self._read()))
+        self._numbers = Matrix(file.name, collect(self._joined(self._strips())))
         self.matrix = None if self.first_words else self._numbers.matrix
 
-    def _groups(self) -> list[list[int]]:
-        """The places of the columns that are converted together: plain numbers of one type. Any other is alone."""
+    def _number_type(self, place: int) -> Any:
+        """None unless Arrow itself can put the column in a matrix."""
+        name = self.header[place]
+        kind = self._file.types[name]
+        is_plain = pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
+        return kind if is_plain and name not in self._file.class_labels else None
+
+    def _plan(self) -> list[list[int]]:
+        """The columns of each strip, which are of one type."""
         groups = defaultdict(list)
-        for place, name in enumerate(self.header):
-            kind = self._file.types[name]
-            is_plain = pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
-            groups[kind if is_plain and name not in self._file.class_labels else name].append(place)
-        return list(groups.values())
+        for place in range(len(self.header)):
+            groups[self._number_type(place)].append(place)
+        width = max(STRIP_COLUMNS, len(self.header) // MOST_STRIPS)
+        return [places[span] for places in groups.values() for span in spans(len(places), width)]
 
-    def _one_by_one(self, batch: Any, places: list[int], first_row: int) -> Array:
-        columns = []
-        for place in places:
-            name = self.header[place]
-            columns.append(cells.numbers(batch.column(name), name in self._file.class_labels))
-            is_word = np.isnan(columns[-1])
-            if is_word.any():
-                self.first_words.setdefault(place, first_row + int(is_word.argmax()))
-        return np.array(columns)
+    def _column(self, batch: Any, place: int, first_row: int) -> Array:
+        name = self.header[place]
+        numbers = cells.numbers(batch.column(name), name in self._file.class_labels)
+        is_word = np.isnan(numbers)
+        if is_word.any():
+            self.first_words.setdefault(place, first_row + int(is_word.argmax()))
+        return numbers
 
-    def _columns(self, batch: Any, places: list[int], first_row: int) -> Array:
-        """With a row for each column."""
-        if len(places) > 1:
-            group = batch.select([self.header[place] for place in places])
-            try:
-                return np.asarray(group.to_tensor(row_major=False).to_numpy().T)
-            except pa.ArrowTypeError:  # it has a null
-                pass
-        return self._one_by_one(batch, places, first_row)
-
-    def _read(self) -> Iterator[Array]:
-        groups, first_row = self._groups(), 0
-        for batch in self._file.batches(self.header, len(self.header) * WIDEST_NUMBER):
-            parts = [narrowest(self._columns(batch, places, first_row)) for places in groups]
-            columns = np.empty((len(self.header), len(batch)), np.result_type(*{part.dtype for part in parts}))
-            for places, part in zip(groups, parts, strict=True):
-                columns[places] = part
+    def _blocks(self, reader: Any, places: list[int]) -> Iterator[Array]:
+        names, first_row = [self.header[place] for place in places], 0
+        is_plain = self._number_type(places[0]) is not None
+        for batch in self._file.batches(reader, names, len(names) * WIDEST_NUMBER):
+            if is_plain and not any(column.null_count for column in batch.columns):
+                block = batch.select(names).to_tensor(row_major=False).to_numpy()
+            else:
+                block = np.array([self._column(batch, place, first_row) for place in places]).T
+            yield narrowest(block)
             first_row += len(batch)
-            yield columns.T
+
+    def _strips(self) -> list[_Strip]:
+        spool = Spool()
+        with self._file.opened() as reader:
+            return [
+                _Strip(places, [shelve(spool, block) for block in self._blocks(reader, places)])
+                for places in self._plan()
+            ]
+
+    def _joined(self, strips: list[_Strip]) -> Iterator[Array]:
+        count, width = self.shape
+        dtype = np.result_type(*{strip.dtype for strip in strips})
+        check_unpacked_size(self.name, count * width * dtype.itemsize)
+        for span in spans(count, JOINED_BYTES // (width * dtype.itemsize)):
+            rows = np.empty((span.stop - span.start, width), dtype)
+            for strip in strips:
+                strip.fill(rows)
+            yield rows
 
     def blocks(self) -> Iterator[Cells]:
         return self._numbers.blocks()
