@@ -11,10 +11,17 @@ from numpy.typing import ArrayLike
 
 from idxkit.base.arrays import Array, is_whole, smallest_integer
 from idxkit.base.parallel import spans
-from idxkit.dataset.classes import number_classes
+from idxkit.dataset.classes import (
+    LOOKALIKES,
+    clean_name,
+    lookalike_remark,
+    number_classes,
+    repeated_names,
+    without_repeats,
+)
 from idxkit.dataset.rows import LazyRows, Rows, SelectedRows
 from idxkit.dataset.shapes import square_shape
-from idxkit.errors import DataError, shape_text
+from idxkit.errors import DataError, list_text, shape_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +51,7 @@ class Dataset:
         A whole number or a name for each image. Names are numbered in natural order, after any in `class_names`.
     class_names : list of str, optional
         `class_names[label]` names a label; an empty string marks a number that is not used.
+        Names are stripped and put in Unicode's composed form, and labels with the same name are one class.
     name : str
         What messages call this dataset.
     files : list of Path
@@ -69,7 +77,7 @@ class Dataset:
         notes: Sequence[str] = (),
     ) -> None:
         self.rows: Rows = images if isinstance(images, LazyRows) else np.asarray(images)
-        self.class_names = [str(text) for text in class_names] if class_names is not None else None
+        self.class_names = [clean_name(str(text)) for text in class_names] if class_names is not None else None
         self.name, self.files, self.notes = name, tuple(files), tuple(notes)
         if not self.rows.shape or self.rows.dtype.kind not in "biuf" or 0 in self.rows.shape[1:]:
             raise DataError(
@@ -77,6 +85,20 @@ class Dataset:
                 f"{self.rows.dtype}. Check that this is the right file or array."
             )
         self.labels = None if labels is None else self._checked_labels(np.asarray(labels))
+        self._merge_repeated_names()
+        self._remark_on_lookalikes()
+
+    def _merge_repeated_names(self) -> None:
+        if self.labels is not None and self.class_names and (repeated := repeated_names(self.class_names)):
+            self.labels, self.class_names = without_repeats(self.labels, self.class_names)
+            self.notes += (f"made one class of the labels that share a name: {list_text(repeated, 3)}",)
+
+    def _remark_on_lookalikes(self) -> None:
+        """Once, and of the present names: `notes` may come from a dataset that this one was made from."""
+        self.notes = tuple(note for note in self.notes if not note.startswith(LOOKALIKES))
+        a_part_has_it = any(LOOKALIKES in note for note in self.notes)
+        if not a_part_has_it and (remark := lookalike_remark(self.class_names or ())):
+            self.notes += (remark,)
 
     def _checked_labels(self, labels: Array) -> Array:
         if labels.ndim == 2 and labels.shape[1] == 1:

@@ -19,6 +19,21 @@ def test_text_labels_are_numbered(pets):
     assert pets.class_counts() == {0: 1, 1: 3}
 
 
+def test_stored_names_that_are_one_name_are_one_class():
+    data = Dataset(noise(4, 1, 1), [0, 1, 2, -1], ["e\u0301 ", "a", "\u00e9"])
+    assert (data.labels.tolist(), data.class_names) == ([0, 1, 0, -1], ["\u00e9", "a", ""])
+    assert data[:2].notes == ("made one class of the labels that share a name: \u00e9",)
+
+
+@pytest.mark.parametrize("names", [["Cat", "cat"], ["cat", "cat."], ["a", "a."]])
+def test_names_that_look_alike_stay_apart_with_one_remark(names):
+    data = Dataset(noise(2, 1, 1), names)[::-1].replace(name="other")
+    assert data.labels.tolist() == [1, 0]
+    (remark,) = data.notes
+    assert remark.endswith(f'keeps them apart: "{names[0]}" and "{names[1]}"')
+    assert data.replace(class_names=["A", "a"]).notes == ()
+
+
 @pytest.mark.parametrize(
     ("labels", "message"),
     [([1], "2 images but 1 labels"), ([0.5, 1], "whole numbers"), ([np.nan, 1], "whole"), ([2.0**63, 1], "whole")],

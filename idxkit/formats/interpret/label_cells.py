@@ -13,6 +13,7 @@ from idxkit.formats.contents import Table
 MAX_EXACT_INTEGER = 2**53  # of a float64
 QUOTED_CHARACTERS = 40
 MOST_STRAYS = 1 / 3  # words in a larger share of the rows are class names
+_EMPTY = "the label is empty. Fill it in."
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MISSING = re.compile(r"n/a|nan?|<na>|null|none|\?|#.+[!?]|#n/a", re.IGNORECASE)  # the last two are spreadsheets'
 
@@ -22,7 +23,7 @@ def refuse_cell(table: Table, row: int, column: int, problem: str) -> NoReturn:
     cell = table.cell(int(row), column)
     text = cell.text.strip()[:QUOTED_CHARACTERS]
     if not text:
-        problem = "the label is empty. Fill it in."
+        problem = _EMPTY
     raise DataError(f"{cell.place}: {problem.format(text=text)}")
 
 
@@ -54,8 +55,8 @@ def _stray_words(names: list[str], is_word: Array, places: Array) -> Array:
 
 def labels_in_text(table: Table, column: int, rows: Array, confirmed: bool) -> Array:
     names, places = distinct_names(table.text(column)[rows].tolist())
-    if "" in names:
-        refuse_cell(table, rows[(places == names.index("")).argmax()], column, "the label is empty. Fill it in.")
+    if (is_empty := np.array([not name.strip() for name in names])).any():
+        refuse_cell(table, rows[is_empty[places].argmax()], column, _EMPTY)
     is_word = np.array([not _NUMBER.fullmatch(name) for name in names], bool)
     if not is_word.any():
         numbers = np.array([float(name.replace(",", ".")) for name in names])
