@@ -1,11 +1,13 @@
 """How well a model does on a labelled dataset."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from idxkit.base.arrays import Array
 from idxkit.dataset import Dataset, class_name
+from idxkit.dataset.classes import Numbering, clean_name, numbers_are_names
 from idxkit.dataset.units import model_blocks
 from idxkit.errors import DataError, list_text, shape_text
 from idxkit.models.model import Model
@@ -29,6 +31,8 @@ class Evaluation(NamedTuple):
         For each row, the place in `names` of its class and of the model's answer.
     confidence : ndarray or None
         For each row, the probability of the answer. None from an uncalibrated model.
+    notes : list of str
+        Which of the data's class names were taken as another spelling of the model's.
 
     Examples
     --------
@@ -41,6 +45,7 @@ class Evaluation(NamedTuple):
     truth: Array
     answers: Array
     confidence: Array | None
+    notes: Sequence[str] = ()
 
     @property
     def accuracy(self) -> float:
@@ -116,9 +121,9 @@ def classify_dataset(model: Model, data: Dataset) -> tuple[Array, Array | None]:
 
 def _names_of(labels: list[int], model: Model, data: Dataset) -> list[str]:
     """Data without class names is taken to number its classes as the model does."""
-    if data.class_names:
+    by_number = dict(zip(model.info.classes, map(clean_name, model.class_names), strict=True))
+    if data.class_names or numbers_are_names(labels, by_number):
         return [class_name(label, data.class_names) for label in labels]
-    by_number = dict(zip(model.info.classes, model.class_names, strict=True))
     return [by_number.get(label, str(label)) for label in labels]
 
 
@@ -131,6 +136,7 @@ def evaluate(model: Model, data: Dataset, strict: bool = True) -> Evaluation:
         Of any kind, trained or from `idxkit.load_model`.
     data : Dataset
         Its classes are matched to the model's by name if it has class names, else by number.
+        Names match whatever their spaces, punctuation and case.
     strict : bool
         Refuse data with a class that the model lacks. If False, such rows count as mistakes,
         and only data that shares no class with the model is refused.
@@ -147,17 +153,17 @@ def evaluate(model: Model, data: Dataset, strict: bool = True) -> Evaluation:
     """
     check_shape(model, data)
     present, places = np.unique(data.require_labels("scoring"), return_inverse=True)
-    present_names = _names_of(present.tolist(), model, data)
-    unknown = [name for name in present_names if name not in model.class_names]
-    if unknown and (strict or unknown == present_names):
+    numbering, known = Numbering(model.class_names), len(model.info.classes)
+    numbers, notes = numbering.add(_names_of(present.tolist(), model, data), data.name)
+    unknown = numbering.names[known:]
+    if unknown and (strict or numbers.min() >= known):
         raise DataError(
             f"{model.name}: this model knows the classes {list_text(model.class_names)}, but {data.name} has "
             f"{list_text(unknown)}. Choose another `model=` or `dataset=`."
         )
-    names = model.class_names + unknown
     labels, chances = _classify_blocks(model, data)
     order = np.argsort(model.classes_)
     answers = order[np.searchsorted(model.classes_, labels, sorter=order)]
-    truth = np.array([names.index(name) for name in present_names])[places]
+    truth = numbers.astype(np.int64)[places]
     confidence = None if chances is None else chances.max(axis=1)
-    return Evaluation(names, truth, answers, confidence)
+    return Evaluation(numbering.names, truth, answers, confidence, notes)

@@ -39,6 +39,18 @@ def test_classes_are_matched_by_name_or_else_by_number(labels, names):
     }
 
 
+def test_another_spelling_is_the_models_class():
+    result = evaluate(Echo(), answered([0, 1], ["Dog.", "cat"]))
+    assert (result.names, result.accuracy, result.notes) == (["dog", "cat"], 1, ['took the class "Dog." as "dog"'])
+
+
+def test_numbers_that_are_the_models_names_are_matched_by_name():
+    model = Echo()
+    model.info = ModelInfo(Framing(), (0, 1), ("1", "A"), 0, 1)
+    assert evaluate(model, answered([0], [1])).accuracy == 1
+    assert evaluate(model, answered([0, 1], [0, 1])).accuracy == 1
+
+
 def test_a_class_that_the_model_lacks():
     data = answered([0, 0], ["dog", "hen"])
     with pytest.raises(IdxkitError, match="knows the classes dog, cat, but dataset has hen"):
