@@ -16,6 +16,7 @@ from idxkit.errors import DataError, UsageError
 UNIT = 256
 RAW_FLOATS_ABOVE = 8  # neither fractions nor standardised pixels reach this
 MAX_CHANNELS = 4  # red, green, blue and alpha
+FEWEST_FLAT_PIXELS = 8 * 8  # of the smallest images in the catalog; a shorter line may be a picture as it is
 MODEL_BLOCK_BYTES = 16 << 20
 PIXELS_MEASURED_AT_ONCE = 32  # each takes a float for every image
 
@@ -36,14 +37,19 @@ def _has_channels_first(images: Array) -> bool:
     return images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > MAX_CHANNELS
 
 
+def _is_one_long_line(images: Array) -> bool:
+    """As N x 1 x 784 and N x 784 x 1 are."""
+    return images.ndim == 3 and 1 in images.shape[1:] and max(images.shape[1:]) >= FEWEST_FLAT_PIXELS
+
+
 def as_pictures(images: Array) -> Array:
     """Flat rows as squares where they can be, channels last, and without a single channel's axis."""
-    if images.ndim == 2:
-        return images.reshape(len(images), *(square_shape(images.shape[1]) or images.shape[1:]))
     if _has_channels_first(images):
         images = images.transpose(0, 2, 3, 1)
     if images.ndim == 4 and images.shape[3] == 1:
-        return images[..., 0]
+        images = images[..., 0]
+    if images.ndim == 2 or _is_one_long_line(images):
+        return images.reshape(len(images), *(square_shape(max(images.shape[1:])) or images.shape[1:]))
     return images
 
 

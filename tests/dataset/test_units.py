@@ -14,6 +14,16 @@ def test_any_layout_becomes_pictures(stored, shown):
     assert as_pictures(noise(2, *stored)).shape == (2, *shown)
 
 
+@pytest.mark.parametrize("stored", [(1, 784), (784, 1), (1, 1, 784), (1, 784, 1)])
+def test_one_long_line_is_a_square(stored):
+    np.testing.assert_array_equal(as_pictures(noise(2, *stored)), noise(2, 28, 28))
+
+
+@pytest.mark.parametrize("stored", [(1, 4), (1, 785)])
+def test_a_line_that_is_short_or_makes_no_square_stays(stored):
+    assert as_pictures(noise(2, *stored)).shape == (2, *stored)
+
+
 def test_models_get_bytes_or_pixels_over_256():
     pixels = noise(3, 4, 4)
     assert model_input(Dataset(pixels)).dtype == np.uint8
