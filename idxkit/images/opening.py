@@ -2,14 +2,15 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from io import BytesIO
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from idxkit.base.arrays import Array
-from idxkit.base.limits import MAX_PICTURE_PIXELS
+from idxkit.base.limits import MAX_PICTURE_PIXELS, check_unpacked_size
 from idxkit.base.lookalikes import looks_like
 from idxkit.base.nodes import HEAD_BYTES
 from idxkit.base.streams import PathLike, reading
@@ -26,6 +27,8 @@ _TURNS = {  # by EXIF value
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_PAGED_FORMATS = ("TIFF", "GIF", "PNG", "WEBP", "AVIF")  # the frames of an MPO photo or a PSD are of one picture
+_SUBFILE_TYPE, _REDUCED_COPY = 254, 1  # TIFF 6.0's tag NewSubfileType, and its bit for a thumbnail
 _TOO_LARGE = f"is past the limit of {MAX_PICTURE_PIXELS:,} pixels. Crop it or scale it down."
 MOST_CHANNELS = 4
 LUMA = (0.299, 0.587, 0.114)  # ITU-R 601-2, by which Pillow makes colours grey
@@ -105,6 +108,25 @@ def open_picture(source: PictureSource, name: str) -> Image.Image:
                 picture.close()
             raise DataError(f"{name}: {reason}")
         return picture
+
+
+def has_pages(picture: Image.Image, name: str) -> bool:
+    with reading(name, "picture"):
+        return picture.format in _PAGED_FORMATS and getattr(picture, "is_animated", False)
+
+
+def pages(picture: Image.Image, name: str) -> Iterator[Image.Image]:
+    """The pages of a TIFF, or the frames of an animation, each decoded."""
+    pixels = 0
+    with reading(name, "picture"):
+        for page in ImageSequence.Iterator(picture):
+            pixels += page.width * page.height
+            if reason := _reason_to_refuse(page):
+                raise DataError(f"{name}: a page {reason}")
+            check_unpacked_size(name, pixels)
+            is_thumbnail = getattr(page, "tag_v2", {}).get(_SUBFILE_TYPE, 0) & _REDUCED_COPY
+            if not page.tell() or not is_thumbnail:
+                yield page.copy()
 
 
 def _is_deep(picture: Image.Image) -> bool:

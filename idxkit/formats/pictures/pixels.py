@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from idxkit.base.arrays import Array, exactly
+from idxkit.base.arrays import Array, exactly, is_whole
 from idxkit.base.limits import MAX_PICTURE_PIXELS
 from idxkit.dataset import Dataset
-from idxkit.dataset.rows import Rows, collect
-from idxkit.dataset.units import is_picture_shape
-from idxkit.errors import DataError, UsageError, shape_text
+from idxkit.dataset.rows import MappedRows, Rows, collect
+from idxkit.dataset.units import as_pictures, is_picture_shape
+from idxkit.errors import DataError, UsageError, list_text, shape_text
 from idxkit.formats.options import ReadOptions
 from idxkit.formats.pictures import png
+
+if TYPE_CHECKING:
+    from idxkit.images.opening import PictureSource
 
 Named = tuple[str, bytes]
 MAX_SIDE = 4096
@@ -21,6 +25,9 @@ BATCH_FILES = 1024
 BATCH_BYTES = 8 << 20
 ENCODE_BYTES = 1 << 20
 OPAQUE = 255
+TO_16_BITS = 257  # 255 becomes 65535
+_OR_NPZ = "or write an npz file (`idxkit to-npz`), which keeps any values."
+_DEPTHS: dict[np.dtype[np.generic], str] = {np.dtype("uint8"): "8-bit", np.dtype("uint16"): "16-bit"}
 
 
 def check_size(size: tuple[int, int] | None) -> None:
@@ -37,15 +44,25 @@ def _needs_16_bits(data: Dataset) -> bool:
 
 def png_blocks(data: Dataset) -> Iterator[tuple[slice, list[bytes]]]:
     """Every image as a PNG file, with the rows that each list covers."""
-    shape, advice = data.image_shape, "Write an npz file (`idxkit to-npz`), which keeps any values."
+    data = data.replace(images=MappedRows(data.rows, as_pictures))
+    shape = data.image_shape
     if not is_picture_shape(shape):
-        raise DataError(f"{data.name}: PNG holds H x W or H x W x C pictures, not {shape_text(shape)}. {advice}")
+        raise DataError(
+            f"{data.name}: PNG holds H x W or H x W x C pictures, not {shape_text(shape)}. "
+            f"Give the shape of one with `shape=(H, W)`, {_OR_NPZ}"
+        )
     if not len(data):
         raise DataError(f"{data.name}: there are no rows to write as pictures. Choose some.")
     if shape[0] * shape[1] > MAX_PICTURE_PIXELS:
-        raise DataError(f"{data.name}: its images are past the limit of {MAX_PICTURE_PIXELS:,} pixels. {advice}")
-    if data.rows.dtype.kind == "f":
-        raise DataError(f"{data.name}: PNG cannot hold {data.rows.dtype} values. {advice}")
+        raise DataError(
+            f"{data.name}: its images are past the limit of {MAX_PICTURE_PIXELS:,} pixels. Set `size=`, {_OR_NPZ}"
+        )
+    if data.rows.dtype.kind == "f" and not all(is_whole(images) for images, _ in data.blocks()):
+        raise DataError(
+            f"{data.name}: PNG holds whole numbers, and these {data.rows.dtype} values are not. Map them to 0..255 "
+            f"with `range=(LOW, HIGH)`, undo a division with `scale=`, {_OR_NPZ}"
+        )
+    advice = f"Map the values to 0..255 with `range=(LOW, HIGH)`, {_OR_NPZ}"
     dtype = "uint16" if _needs_16_bits(data) else "uint8"
     for span in data.spans(ENCODE_BYTES):
         yield span, png.encode(exactly(data.rows[span], dtype, data.name, advice))
@@ -82,42 +99,77 @@ def _with_channels(pixels: Array, colour: bool, alpha: bool) -> Array:
         wanted = [0, 0, 0]
     if alpha:
         if not _has_alpha(pixels):
-            pixels = np.concatenate([pixels, np.full_like(pixels[..., :1], OPAQUE)], axis=3)
+            pixels = np.concatenate([pixels, np.full_like(pixels[..., :1], np.iinfo(pixels.dtype).max)], axis=3)
         wanted.append(pixels.shape[3] - 1)
     return pixels[..., wanted]
 
 
 class PictureDecoder:
-    """Reads pictures into one stack with no more channels than its pictures use."""
+    """Reads pictures into one stack, on one scale, with no more channels than its pictures use.
+
+    After `read`, `notes` says what was decided, and `pages` how many images each file gave (None if one each).
+    """
 
     def __init__(self, options: ReadOptions) -> None:
         check_size(options.size)
         self.options = options
-        self.first: tuple[str, tuple[int, ...]] | None = None
         self.notes: list[str] = []
         self.pages: Array | None = None
+        self.first: tuple[str, tuple[int, ...]] | None = None
         self.colour = self.alpha = False
         self.dtype: np.dtype[np.generic] = np.dtype("uint8")
+        self._first_of_type: dict[np.dtype[np.generic], str] = {}
+        self._files = 0
+        self._paged: dict[int, tuple[str, int]] = {}  # by a file's place, its name and its number of pages
 
     def read(self, pictures: Callable[[], Iterator[Named]]) -> Rows:
         while True:
             try:
-                return collect(self._blocks(pictures()))
+                rows = collect(self._blocks(pictures()))
             except _Widen:  # happens at most once each for colour, alpha and depth
                 continue
+            self._report()
+            return rows
+
+    def _report(self) -> None:
+        self.notes = []
+        if len(self._first_of_type) > 1:
+            self.notes.append(
+                f"multiplied its 8-bit pictures by {TO_16_BITS}, to match 16-bit ones such as "
+                f"{self._first_of_type[self.dtype]}"
+            )
+        if self._paged:
+            self.pages = np.ones(self._files, np.intp)
+            self.pages[list(self._paged)] = [count for _, count in self._paged.values()]
+            files = [f"{name} ({count:,})" for name, count in self._paged.values()]
+            self.notes.append(f"took each page as an image: {list_text(files, 3)}")
+
+    def _check_size(self, name: str, size: tuple[int, ...]) -> None:
+        if self.first is None:
+            self.first = name, size
+        first_name, first_size = self.first
+        if size != first_size:
+            raise DataError(
+                f"{name}: is {shape_text(size)}, but {first_name} is "
+                f"{shape_text(first_size)}. Resize them all with `size=(H, W)`, "
+                "or pass `prepare=True` for handwriting."
+            )
+
+    def _add_type(self, name: str, dtype: np.dtype[np.generic]) -> None:
+        """Only 8 and 16 bits say which value is white, so only they can be brought to one scale."""
+        for other, other_name in self._first_of_type.items():
+            if dtype not in _DEPTHS or other not in _DEPTHS:
+                raise DataError(
+                    f"{name}: has {_DEPTHS.get(dtype, dtype)} pixels, but {other_name} has "
+                    f"{_DEPTHS.get(other, other)} ones, so they have no one scale. Save them all in one type."
+                )
+        self._first_of_type[dtype] = name
 
     def _blocks(self, pictures: Iterator[Named]) -> Iterator[Array]:
         for name, pixels in self._decoded(pictures):
-            size = pixels.shape[1:3]
-            if self.first is None:
-                self.first = name, size
-            first_name, first_size = self.first
-            if size != first_size:
-                raise DataError(
-                    f"{name}: is {shape_text(size)}, but {first_name} is "
-                    f"{shape_text(first_size)}. Resize them all with `size=(H, W)`, "
-                    "or pass `prepare=True` for handwriting."
-                )
+            self._check_size(name, pixels.shape[1:3])
+            if pixels.dtype not in self._first_of_type:
+                self._add_type(name, pixels.dtype)
             if pixels.ndim == 3:
                 pixels = pixels[..., None]
             colour, alpha = _channels_of(pixels)
@@ -125,10 +177,13 @@ class PictureDecoder:
             if needs != (self.colour, self.alpha, self.dtype):
                 self.colour, self.alpha, self.dtype = needs
                 raise _Widen
-            yield _with_channels(pixels, self.colour, self.alpha).astype(self.dtype, copy=False)
+            if pixels.dtype != self.dtype:
+                pixels = pixels * np.uint16(TO_16_BITS)
+            yield _with_channels(pixels, self.colour, self.alpha)
 
     def _decoded(self, pictures: Iterator[Named]) -> Iterator[tuple[str, Array]]:
         unchanged = not (self.options.grey or self.options.size or self.options.prepare)
+        self._files = 0
         for first_name, first_content in pictures:
             more = min(BATCH_FILES, BATCH_BYTES // (len(first_content) + 1))
             batch = [(first_name, first_content), *islice(pictures, more)]
@@ -136,14 +191,29 @@ class PictureDecoder:
             if pixels is not None:
                 yield first_name, pixels
             else:
-                for name, content in batch:
-                    yield name, self._with_pillow(name, content)[None]
+                for place, (name, content) in enumerate(batch, self._files):
+                    yield from self._with_pillow(place, name, content)
+            self._files += len(batch)
 
-    def _with_pillow(self, name: str, content: bytes) -> Array:
+    def _with_pillow(self, place: int, name: str, content: bytes) -> Iterator[tuple[str, Array]]:
+        from idxkit.images import opening
+
+        picture = opening.open_picture(content, name)
+        if not opening.has_pages(picture, name):
+            # Given the file's bytes, preparing may decode a JPEG at a smaller size.
+            yield name, self._pixels(content if self.options.prepare else picture, name)
+            return
+        for count, page in enumerate(opening.pages(picture, name), 1):
+            if count > 1:
+                self._paged[place] = name, count
+            yield f"{name}, page {count}", self._pixels(page, f"{name}, page {count}")
+
+    def _pixels(self, source: "PictureSource", name: str) -> Array:
+        """As a stack of one."""
         from idxkit.images import opening
         from idxkit.images.prepare import prepare_image
 
         size = self.options.size
         if self.options.prepare:
-            return prepare_image(content, shape=size or PREPARED_SIZE, name=name)
-        return opening.stored_pixels(opening.open_picture(content, name), name, self.options.grey, size)
+            return prepare_image(source, shape=size or PREPARED_SIZE, name=name)[None]
+        return opening.stored_pixels(opening.open_picture(source, name), name, self.options.grey, size)[None]
