@@ -259,7 +259,8 @@ def _labels_of(sheet: _Sheet, columns: list[int], chosen: Array, confirmed: bool
     if len(columns) > 1:
         return _one_hot_labels(sheet, columns, chosen)
     values = labels_in_rows(sheet.table, columns[0], sheet.rows[chosen], confirmed)
-    return Labels(values, sheet.table.class_names.get(columns[0]))
+    is_text = values.dtype.kind == "U"  # listed numbers, such as ARFF's {1, 2, 3}, are the labels themselves
+    return Labels(values, sheet.table.class_names.get(columns[0]) if is_text else None)
 
 
 def _origin(sheet: _Sheet, columns: list[int]) -> str:

@@ -151,6 +151,13 @@ def test_a_table_of_text_with_or_without_a_header(text, names, column):
     assert (found.values.tolist(), len(found.notes)) == (["cat", "dog", "cat"], 1)
 
 
+@pytest.mark.parametrize(("text", "names"), [("dog cat", ["dog", "cat"]), ("1 2", None)])
+def test_listed_values_are_class_names_only_if_they_are_words(text, names):
+    table = Text(text)
+    table.class_names = {0: text.split()}
+    assert labels_in_table(table, 2, None, None).class_names == names
+
+
 def test_one_hot_columns():
     assert labels_in_table(Text("0,0,1 1,0,0 0,1,0"), 3, ["0.png", "1.png", "2.png"], None).values.tolist() == [2, 0, 1]
     found = labels_in_table(Text("file,dog,cat b.png,1,0 a.png,0,1"), 2, ABC[:2], "one-hot")
