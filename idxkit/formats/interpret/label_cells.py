@@ -1,6 +1,7 @@
 """The cells of a label column as whole numbers or names, with the faults that they may have."""
 
 import re
+from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -79,3 +80,12 @@ def labels_in_rows(table: Table, column: int, rows: Array, confirmed: bool) -> A
         if numbers.dtype.kind in "biuf":
             return _whole_numbers(table, column, rows, numbers[rows])
     return labels_in_text(table, column, rows, confirmed)
+
+
+def listed_names(table: Table, column: int, values: Array) -> Sequence[str] | None:
+    """The class names that the file lists for a column. ARFF's {1, 2, 3} lists the labels themselves, and no names."""
+    listed = table.class_names.get(column)
+    if not listed or values.dtype.kind == "U" or not all(map(_NUMBER.fullmatch, listed)):
+        return listed
+    are_the_labels = np.isin(values, [float(name.replace(",", ".")) for name in listed]).all()
+    return None if are_the_labels else listed

@@ -14,7 +14,7 @@ from idxkit.dataset.classes import natural_key, number_classes
 from idxkit.errors import DataError, UsageError, list_text
 from idxkit.formats.contents import Cell, Cells, Table
 from idxkit.formats.interpret.file_names import UNMATCHED, Matcher, is_file_name, numbers_in, shared_start
-from idxkit.formats.interpret.label_cells import labels_in_rows, refuse_cell
+from idxkit.formats.interpret.label_cells import labels_in_rows, listed_names, refuse_cell
 
 LABEL_NAMES = ("label", "labels", "class", "target", "digit", "category", "class_id", "classid", "class_name", "y")
 _ID_TITLE = re.compile(r"(image|img|picture|file|sample|row)s?[ _-]?(id|name|path|file|index)?|id|path|fname|index")
@@ -259,8 +259,7 @@ def _labels_of(sheet: _Sheet, columns: list[int], chosen: Array, confirmed: bool
     if len(columns) > 1:
         return _one_hot_labels(sheet, columns, chosen)
     values = labels_in_rows(sheet.table, columns[0], sheet.rows[chosen], confirmed)
-    is_text = values.dtype.kind == "U"  # listed numbers, such as ARFF's {1, 2, 3}, are the labels themselves
-    return Labels(values, sheet.table.class_names.get(columns[0]) if is_text else None)
+    return Labels(values, listed_names(sheet.table, columns[0], values))
 
 
 def _origin(sheet: _Sheet, columns: list[int]) -> str:

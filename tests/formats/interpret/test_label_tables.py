@@ -151,11 +151,14 @@ def test_a_table_of_text_with_or_without_a_header(text, names, column):
     assert (found.values.tolist(), len(found.notes)) == (["cat", "dog", "cat"], 1)
 
 
-@pytest.mark.parametrize(("text", "names"), [("dog cat", ["dog", "cat"]), ("1 2", None)])
-def test_listed_values_are_class_names_only_if_they_are_words(text, names):
+@pytest.mark.parametrize(
+    ("text", "listed", "are_names"),
+    [("dog cat", "dog cat", True), ("1 0", "dog cat", True), ("1 0", "1 2", True), ("1 2", "1.0 2.0", False)],
+)
+def test_listed_values_are_class_names_unless_they_are_the_labels(text, listed, are_names):
     table = Text(text)
-    table.class_names = {0: text.split()}
-    assert labels_in_table(table, 2, None, None).class_names == names
+    table.class_names = {0: listed.split()}
+    assert labels_in_table(table, 2, None, None).class_names == (listed.split() if are_names else None)
 
 
 def test_one_hot_columns():
