@@ -1,36 +1,39 @@
-"""Blocks of CSV lines as arrays, with the line and column of any cell that is wrong."""
+"""Blocks of lines as numbers. Each way of decoding declines what it cannot read, and the last one reads anything."""
 
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
-from typing import NoReturn
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from idxkit.base.arrays import Array
 from idxkit.errors import DataError
-from idxkit.formats.csv.lines import (
-    NUMBER,
-    Block,
-    Dialect,
-    cells_of,
-    data_blocks,
-    first_line_number,
-    is_filler,
-    lines_of,
-)
+from idxkit.formats.contents import Cells
+from idxkit.formats.csv.dialect import BLANKS, Dialect, Record, trimmed
+from idxkit.formats.csv.grid import Grid
+from idxkit.formats.csv.lines import FILLER, MAX_EXACT_INTEGER, NEWLINE, Block
+from idxkit.formats.csv.numbers import number_of
 
-_NOT_FINITE = {"nan", "inf", "-inf"}
-_NEWLINE, _ZERO = b"\n0"
-MAX_BLANK_LINES = 256  # that `decode_bytes` passes over at the start of a block
+_ZERO, _SPACE, _COMMA, _POINT, _QUOTE = b'0 ,."'
+_HIDDEN = b"\r"  # stands in for a separator inside quotes; no block holds one
 QUOTED_CHARACTERS = 40  # of a cell, in a message
+PROBED_BYTES = 4096  # of a block, before all of it is tried as bytes
+MAX_VALUES = 1 << 16  # in a block's list
+FEW_VALUES = 4096  # Python parses these in less time than pandas takes to start on a block
+CELLS_PER_VALUE = 16  # pandas parses about this many cells in the time that Python takes for one
+MAX_CACHED_BYTES = 256  # of a cell
+EXACT_DIGITS = len(str(MAX_EXACT_INTEGER)) - 1
+EXACT_PANDAS = (3, 1)  # from this version on it rounds correctly unasked, and warns if it is asked
 
 
 def decode_bytes(data: bytes, separator: int, width: int) -> Array | None:
     """A body of plain integers from 0 to 255, `width` to a line; None for any other body."""
     text = np.frombuffer(data, np.uint8)
-    blank_lines = int((text[:MAX_BLANK_LINES] != _NEWLINE).argmax())
-    text = text[blank_lines:]
     if len(text) < 4:
         return None
     digit = text - np.uint8(_ZERO)
@@ -41,7 +44,7 @@ def decode_bytes(data: bytes, separator: int, width: int) -> Array | None:
         return None
     if np.count_nonzero(text == separator) != len(ends) - rows:  # something else stands between cells
         return None
-    if not (text[ends[width - 1 :: width] + 1] == _NEWLINE).all():  # a line has another width
+    if not (text[ends[width - 1 :: width] + 1] == NEWLINE).all():  # a line has another width
         return None
     if not (is_digit[1:] | is_digit[:-1]).all():  # a cell is empty or padded
         return None
@@ -59,88 +62,233 @@ def decode_bytes(data: bytes, separator: int, width: int) -> Array | None:
     return digit.take(ends, mode="clip").reshape(rows, width)
 
 
-def _set_aside(kept: list[str], cell: str) -> int:
-    """A converter for `np.loadtxt`, which wants a number for every cell."""
-    kept.append(cell.strip())
-    return 0
+class Decoded(NamedTuple):
+    cells: Cells
+    first_words: dict[int, int]  # for each column with words, the row of the first
+    texts: dict[int, list[str]]  # the columns that were asked for, as they are written
+
+    @property
+    def is_bytes(self) -> bool:
+        return self.cells.values is None and self.cells.codes.dtype == np.uint8
+
+
+class FilledSpare(Exception):
+    """A row has a cell where the first rows have only separators."""
+
+
+class _NotACell(Exception):
+    """What stands between two separators is not exactly one cell."""
+
+
+def column_place(block: Block, line: int, column: int, header: Sequence[str] | None) -> str:
+    name = header[column][:QUOTED_CHARACTERS] if header and column < len(header) else ""
+    place = f"{block.place(line)}, column {column + 1}"
+    return f"{place} ({' '.join(name.split())})" if name else place
+
+
+def _first_rows(is_word: Array) -> dict[int, int]:
+    columns = np.flatnonzero(is_word.any(axis=0))
+    return dict(zip(columns.tolist(), is_word[:, columns].argmax(axis=0).tolist(), strict=True))
+
+
+def _decoded(codes: Array, numbers: list[float | None], texts: dict[int, list[str]]) -> Decoded:
+    """`codes` are places in `numbers`."""
+    values = np.array(numbers, np.float64)  # None becomes NaN
+    if values.max() <= 255 and all(isinstance(number, int) for number in numbers):
+        return Decoded(Cells(values.astype(np.uint8).take(codes)), {}, texts)
+    first_words = {}
+    if None in numbers:
+        first_words = _first_rows(np.array([number is None for number in numbers]).take(codes))
+    cells = Cells(codes, values) if len(values) <= MAX_VALUES else Cells(values.take(codes))
+    return Decoded(cells, first_words, texts)
+
+
+def _are_short(cells: list[bytes]) -> bool:
+    """Whether a cache of such cells stays small."""
+    return max(map(len, cells), default=0) <= MAX_CACHED_BYTES
+
+
+def _single_spaces(data: bytes) -> bytes:
+    text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
+    is_space = text == _SPACE
+    is_repeat = is_space[:-1] & is_space[1:]
+    if is_repeat.any():
+        text = text.take(np.flatnonzero(np.append(~is_repeat, True)))
+    return text.tobytes()
+
+
+def _floats(lines: bytes) -> Array:
+    """One on each line; NaN for an empty line."""
+    import pandas as pd
+
+    version = tuple(map(int, re.findall(r"[0-9]+", pd.__version__)[:2]))
+    read: Callable[..., pd.DataFrame] = pd.read_csv
+    exactly = {} if version >= EXACT_PANDAS else {"float_precision": "round_trip"}
+    frame = read(
+        io.BytesIO(lines),
+        header=None,
+        names=["cell"],
+        index_col=False,
+        dtype=np.float64,
+        quoting=csv.QUOTE_NONE,
+        skip_blank_lines=False,
+        **exactly,
+    )
+    return frame["cell"].to_numpy(copy=True)
 
 
 class Decoder:
-    """Turns blocks into tables. Cells of the `text_columns` are returned apart, as they stand."""
+    """Turns blocks into numbers. Cells of the `text_columns` are also given as they are written."""
 
-    def __init__(self, path: Path, dialect: Dialect, text_columns: list[int], finite: bool = True) -> None:
-        self.path, self.dialect, self.text_columns, self.finite = path, dialect, text_columns, finite
-        self.width = dialect.width
+    def __init__(self, dialect: Dialect, header: list[str] | None = None, text_columns: Iterable[int] = ()) -> None:
+        self.dialect, self.header, self.text_columns = dialect, header, list(text_columns)
+        self.width, self.separator = dialect.width, dialect.separator.encode()
+        self._doubtful_starts = set(f"{FILLER}{dialect.comment}".encode())
+        self._known_text = lru_cache(MAX_VALUES)(self._text)
+        self._known_number = lru_cache(MAX_VALUES)(self._number)
 
-    def __call__(self, block: Block) -> tuple[Array, dict[int, Array]]:
-        table = decode_bytes(block.data, ord(self.dialect.separator), self.width)
-        if table is not None:
-            return table, {column: table[:, column].copy() for column in self.text_columns}
-        lines = [line for line in lines_of(self.path, block) if not is_filler(line)]
+    def __call__(self, block: Block) -> Decoded:
+        if self.width and b"\0" not in block.data:
+            with suppress(_NotACell, UnicodeDecodeError):
+                if decoded := self._as_it_stands(block.data) or self._once_tidied(block.data):
+                    return decoded
+        return self._cell_by_cell(block)
+
+    def _as_it_stands(self, data: bytes) -> Decoded | None:
+        if data.count(self.separator, 0, data.find(b"\n")) != self.width - 1:
+            return None
+        if decoded := self._bytes(data):
+            return decoded
+        if self.dialect.separator == BLANKS:
+            return None
+        grid = Grid.of(data, ord(self.separator), self.width)
+        if grid is None or not self._doubtful_starts.isdisjoint(grid.first_bytes()):
+            return None
+        return self._by_distinct_texts(grid) or self._by_pandas(grid)
+
+    def _once_tidied(self, data: bytes) -> Decoded | None:
+        data = self._tidied(data)
+        if decoded := self._bytes(data):
+            return decoded
+        grid = Grid.of(data, ord(self.separator), self.width)
+        return None if grid is None else self._by_distinct_texts(grid) or self._by_pandas(grid)
+
+    def _tidied(self, data: bytes) -> bytes:
+        """Only the rows, with one separator between two cells and none elsewhere."""
+        lines = [line[:-1] for line in io.BytesIO(data) if self._is_row(line)]
+        if self.dialect.separator == BLANKS:
+            lines = [line.strip(b" \t") for line in lines]
+        elif self.dialect.spare:
+            lines = [line.removesuffix(self.separator * self.dialect.spare) for line in lines]
+        data = b"\n".join([*lines, b""])
+        if any(quote in data for quote in self.dialect.quotes.encode()):
+            data = self.dialect.quoted.sub(lambda cell: cell[0].replace(self.separator, _HIDDEN), data)
+        return _single_spaces(data) if self.dialect.separator == BLANKS else data
+
+    def _is_row(self, line: bytes) -> bool:
+        is_clearly_row = line[0] not in self._doubtful_starts or (line[0] == _QUOTE and line[1:2].isalnum())
+        return is_clearly_row or self.dialect.is_row(line[:-1].decode())
+
+    def _bytes(self, data: bytes) -> Decoded | None:
+        starts_with_an_id = data[: len(b"1000")].isdigit()
+        if starts_with_an_id or data[:PROBED_BYTES].translate(None, b"0123456789\n" + self.separator):
+            return None
+        table = decode_bytes(data, ord(self.separator), self.width)
+        if table is None:
+            return None
+        # The text of a cell such as 007 is not to be had from its number.
+        grid = Grid.of(data, ord(self.separator), self.width) if self.text_columns else None
+        return Decoded(Cells(table), {}, self._texts(grid) if grid else {})
+
+    def _text(self, cell: bytes) -> str:
+        text = self.dialect.unquoted(cell.replace(_HIDDEN, self.separator).decode())
+        if text is None:
+            raise _NotACell
+        return text
+
+    def _number(self, cell: bytes) -> float | None:
+        if cell.isdigit() and len(cell) <= EXACT_DIGITS:  # as every id is, and each is new
+            return int(cell)
+        return number_of(self._text(cell))
+
+    def _numbers(self, cells: list[bytes]) -> list[float | None]:
+        return list(map(self._known_number if _are_short(cells) else self._number, cells))
+
+    def _texts(self, grid: Grid) -> dict[int, list[str]]:
+        texts = {}
+        for column in self.text_columns:
+            cells = grid.texts(grid.column(column))
+            texts[column] = list(map(self._known_text if _are_short(cells) else self._text, cells))
+        return texts
+
+    def _by_distinct_texts(self, grid: Grid) -> Decoded | None:
+        """Pixels have few values, however they are written, so each text is parsed once."""
+        common = grid.commonest()
+        if common is None and len(grid) > FEW_VALUES and self.width > len(self.text_columns) + 1:
+            return None
+        names = len(grid) // self.width * len(self.text_columns)
+        most = min(names + max(FEW_VALUES, len(grid) // CELLS_PER_VALUE), MAX_VALUES)
+        distinct = grid.distinct(b"" if common is None else common + self.separator, most)
+        if distinct is None:
+            return None
+        return _decoded(distinct.codes, self._numbers(grid.texts(distinct.cells)), self._texts(grid))
+
+    def _by_pandas(self, grid: Grid) -> Decoded | None:
+        """For numbers that are all different. pandas is fastest on one long column."""
+        text = np.frombuffer(grid.data, np.uint8).copy()
+        text[grid.ends] = NEWLINE
+        if self.separator != b"," and b"," in grid.data:
+            text[text == _COMMA] = _POINT
+        is_text = np.zeros(len(grid), bool)
+        for column in self.text_columns:
+            is_text[grid.column(column)] = True
+        for start, end in zip(grid.starts[is_text].tolist(), grid.ends[is_text].tolist(), strict=True):
+            text[start:end] = _ZERO
+        if _HIDDEN[0] in text:
+            return None
         try:
-            return self._with_numpy(lines)
+            values = _floats(text.tobytes())
         except ValueError:
-            return self._cell_by_cell(block, lines)
+            return None
+        doubtful = np.flatnonzero(is_text | ~(np.abs(values) < MAX_EXACT_INTEGER))
+        numbers = self._numbers(grid.texts(doubtful))
+        values[doubtful] = np.array(numbers, np.float64)
+        is_word = np.zeros(len(grid), bool)
+        is_word[doubtful] = [number is None for number in numbers]
+        shape = (-1, self.width)
+        return Decoded(Cells(values.reshape(shape)), _first_rows(is_word.reshape(shape)), self._texts(grid))
 
-    def tables(self) -> Iterator[Array]:
-        """The file from its first row of data, decoded only as far as the caller goes."""
-        for block in data_blocks(self.path, self.dialect):
-            table, _ = self(block)
-            yield table
+    def records(self, block: Block) -> list[Record]:
+        """Each has exactly as many cells as the table is wide."""
+        records = []
+        for record in self.dialect.records(block.lines()):
+            if len(record.cells) != self.width:
+                self._check_length(block, record)
+                del record.cells[self.width :]
+            records.append(record)
+        return records
 
-    def _with_numpy(self, lines: list[str]) -> tuple[Array, dict[int, Array]]:
-        if not lines:
-            raise ValueError
-        separator = self.dialect.separator
-        texts: dict[int, list[str]] = {column: [] for column in self.text_columns}
-        table = np.loadtxt(
-            [line.rstrip(separator + " ") for line in lines],
-            delimiter=None if separator == " " else separator,
-            quotechar='"',
-            comments=None,
-            ndmin=2,
-            converters={at: partial(_set_aside, kept) for at, kept in texts.items()},
-        )
-        if table.shape != (len(lines), self.width) or (self.finite and not np.isfinite(table).all()):
-            raise ValueError
-        return table, {column: np.array(cells, str) for column, cells in texts.items()}
+    def _cell_by_cell(self, block: Block) -> Decoded:
+        rows = [record.cells for record in self.records(block)]
+        if not rows:
+            return Decoded(Cells(np.empty((0, self.width), np.uint8)), {}, {})
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(chain.from_iterable(rows)))}
+        codes = np.fromiter(map(places.__getitem__, chain.from_iterable(rows)), np.min_scalar_type(len(places)))
+        texts = {column: [cells[column].strip() for cells in rows] for column in self.text_columns}
+        return _decoded(codes.reshape(-1, self.width), [number_of(cell.strip()) for cell in places], texts)
 
-    def _cell_by_cell(self, block: Block, lines: list[str]) -> tuple[Array, dict[int, Array]]:
-        """Slow, but reads decimal commas, and can say which cell is at fault."""
-        table = np.zeros((len(lines), self.width))
-        texts: dict[int, list[str]] = {column: [] for column in self.text_columns}
-        known: dict[str, float] = {}
-        for row, line in enumerate(lines):
-            cells = cells_of(line, self.dialect.separator)
-            if len(cells) != self.width:
-                self._refuse_length(block, row, len(cells))
-            for column, kept in texts.items():
-                kept.append(cells[column])
-                cells[column] = "0"
-            for cell in sorted(set(cells).difference(known), key=cells.index):
-                if not self._is_number(cell):
-                    problem = f"{cell[:QUOTED_CHARACTERS]!r} is not a number" if cell else "the cell is empty"
-                    self.refuse(block, row, cells.index(cell), problem, "Correct it, or remove the row.")
-                known[cell] = float(cell.replace(",", "."))
-            table[row] = list(map(known.__getitem__, cells))
-        return table, {column: np.array(cells, str) for column, cells in texts.items()}
+    def _check_length(self, block: Block, record: Record) -> None:
+        if len(record.cells) < self.width:
+            self._refuse_length(block, record.line, len(record.cells))
+        filled = len(trimmed(record.cells))
+        if filled > self.width + self.dialect.spare:
+            self._refuse_length(block, record.line, filled)
+        if filled > self.width:
+            raise FilledSpare
 
-    def _is_number(self, cell: str) -> bool:
-        if NUMBER.fullmatch(cell):
-            return True
-        return not self.finite and cell.lower() in _NOT_FINITE
-
-    def _refuse_length(self, block: Block, row: int, length: int) -> NoReturn:
+    def _refuse_length(self, block: Block, line: int, length: int) -> NoReturn:
         problem = f"the row has {length} values where {self.width} are expected"
         if length < self.width:
             problem = f"the cell is empty or missing; {problem}"
-        self.refuse(block, row, min(length, self.width), problem, "Correct the row, or remove it.")
-
-    def refuse(self, block: Block, row: int, column: int, problem: str, advice: str) -> NoReturn:
-        places = [at for at, line in enumerate(lines_of(self.path, block)) if not is_filler(line)]
-        header = self.dialect.header or []
-        named = f" ({header[column][:QUOTED_CHARACTERS]})" if column < len(header) and header[column] else ""
-        raise DataError(
-            f"{self.path}, line {first_line_number(self.path, block) + places[row]}, "
-            f"column {column + 1}{named}: {problem}. {advice}"
-        )
+        place = column_place(block, line, min(length, self.width), self.header)
+        raise DataError(f"{place}: {problem}. Correct the row, or remove it.")
