@@ -31,6 +31,7 @@ _NUMBER_END = re.compile(r'[0-9](?:[,;\t| "]|$)')
 _BETWEEN_COMMAS = re.compile(r", ?[-+]?[0-9.][-+0-9.e]*,")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")
 _FILE_NAME = re.compile(r".+\.[A-Za-z]{3,4}")
+_PICTURE_NAME = re.compile(r".+\.(?:png|jpe?g|bmp|gif|tiff?|pgm|webp)", re.IGNORECASE)
 _UNIT = re.compile(
     r"|-|\[.*\]|\(.*\)|<.*>|(?:u?int|float)[0-9]*|integer|double|real|numeric|str|string|text|object|units?|px",
     re.IGNORECASE,
@@ -155,7 +156,8 @@ def _typical(records: list[Record]) -> list[Record]:
 def _is_title(cells: list[str], width: int) -> bool:
     filled = len(cells) - cells.count("")
     names_all_but_index = len(cells) == width and filled == width - 1
-    return 2 * filled <= width and not names_all_but_index
+    lacks_a_label = width == 2 and len(cells) == 1 and bool(_PICTURE_NAME.fullmatch(cells[0]))
+    return 2 * filled <= width and not names_all_but_index and not lacks_a_label
 
 
 def _is_units(cells: list[str]) -> bool:
@@ -222,7 +224,14 @@ def _first_of_mixed(rows: list[list[str]], width: int) -> int:
         last_word = max((at for at, cell in cells.items() if not _is_numeric(cell)), default=-1)
         starts += [at for at in cells if at > last_word][:1]
     start = min(starts, default=full[0])
-    return start if sum(at < start for at in full) <= MAX_HEADING_ROWS else full[0]
+    if starts and any(map(_PICTURE_NAME.fullmatch, rows[full[0]][:JUDGED_CELLS])):  # no header names a picture
+        return full[0]
+    above = [at for at in full if at < start]
+    if not above or len(above) > MAX_HEADING_ROWS:
+        return full[0] if above else start
+    # Under the header only units are passed over: any other row may be data with a bad cell.
+    header = next((at for at in above if any(map(_COLUMN_NAME.fullmatch, rows[at]))), above[0])
+    return next((at for at in range(header + 1, start) if not all(map(_UNIT.fullmatch, rows[at]))), start)
 
 
 def _first_row_of_data(rows: list[list[str]], width: int) -> int:
