@@ -166,6 +166,10 @@ def _packer(file: IO[bytes], suffix: str) -> IO[bytes]:
         from isal import igzip
 
         return cast(IO[bytes], igzip.IGzipFile("", "wb", 2, file, mtime=0))
+    if suffix == ".bz2":
+        import bz2
+
+        return bz2.open(file, "wb")
     import lzma
 
     return lzma.open(file, "wb", preset=1)
@@ -173,10 +177,10 @@ def _packer(file: IO[bytes], suffix: str) -> IO[bytes]:
 
 @contextmanager
 def create(path: Path) -> Iterator[IO[bytes]]:
-    """A new file, compressed if its name ends in .gz or .xz."""
+    """A new file, compressed if its name ends in .gz, .xz or .bz2."""
     suffix = path.suffix.lower()
     with open(path, "wb") as file:
-        if suffix not in (".gz", ".xz"):
+        if suffix not in (".gz", ".xz", ".bz2"):
             yield file
             return
         with _packer(file, suffix) as packed:

@@ -12,17 +12,17 @@ def _suffixes(words: str) -> frozenset[str]:
     return frozenset(f".{word}" for word in words.split())
 
 
-PACKED = (".gz", ".xz")
+PACKED = (".gz", ".xz", ".bz2")
 PICTURES = _suffixes("png jpg jpeg jfif bmp gif tif tiff webp pgm ppm pbm pnm avif jp2 tga pcx heic")
 # Any other suffix, such as .txt, .dat or .2024, promises nothing.
 MEANINGFUL = PICTURES | _suffixes(
     "csv tsv npz npy parquet idx pkl pickle joblib pt pth onnx json jsonl xlsx xls ods h5 hdf5 mat arff arrow feather "
-    "safetensors keras pdf svg html zip tar tgz 7z gz xz bz2 zst lz4"
+    "safetensors keras pdf svg html zip tar tgz 7z gz xz bz2 zst lz4 tbz2 txz libsvm svm"
 )
 
 
 def unpacked_name(path: PathLike) -> str:
-    """A file's name without a last .gz or .xz."""
+    """A file's name without a last .gz, .xz or .bz2."""
     path = Path(path)
     return path.stem if path.suffix.lower() in PACKED else path.name
 
@@ -37,7 +37,7 @@ class FileKind(NamedTuple):
 
     title: str
     suffixes: tuple[str, ...]
-    packs: bool = False  # whether .gz or .xz may follow
+    packs: bool = False  # whether .gz, .xz or .bz2 may follow
 
     def check_name(self, path: PathLike) -> None:
         """Refuse a name that says another format."""

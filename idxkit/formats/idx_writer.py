@@ -85,8 +85,8 @@ def _write_lone(data: Dataset, path: Path, options: WriteOptions) -> Path:
 
 
 def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
-    if options.compress and path.suffix.lower() == ".xz":
-        raise UsageError(f"{path}: the name says .xz, but gzip was asked for. Choose one of the two.")
+    if options.compress and path.suffix.lower() in (".xz", ".bz2"):
+        raise UsageError(f"{path}: the name says {path.suffix}, but gzip was asked for. Choose one of the two.")
     if _is_lone(data, path):
         return _write_lone(data, path, options)
     return idx_pair.write(data, path, options)

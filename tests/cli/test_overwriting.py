@@ -211,7 +211,7 @@ def test_a_split_needs_two_places(cli, small_mnist, command, first, second):
     [
         "to-csv test -o z.npz",
         "to-csv test -o z.tsv",
-        "to-csv test -o z.csv.bz2",
+        "to-csv test -o z.csv.zst",
         "to-csv test --split 0.5 -o a.csv --split-output z.parquet",
         "to-npz test -o z.csv",
         "to-npz test -o z.npz.gz",
