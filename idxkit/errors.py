@@ -23,6 +23,10 @@ class BlankPicture(DataError):
     """A picture holds no strokes."""
 
 
+class MissingSplit(DataError):
+    """A source does not have the split that was asked for."""
+
+
 class UsageError(IdxkitError, ValueError):
     """Options that are invalid or cannot go together."""
 

@@ -53,6 +53,10 @@ class Node(ABC):
         """What `listing` gave as `name`."""
         raise NotADirectoryError(str(self))
 
+    def find(self, name: str) -> "Node | None":
+        """The file or folder of this name in it, if there is one."""
+        return self.child(name) if any(name in names for names in self.listing()) else None
+
     def content_of(self, name: str) -> bytes:
         """The bytes of a small file in this folder, such as a picture."""
         child = self.child(name)
@@ -130,6 +134,9 @@ class OnDisk(Node):
     def child(self, name: str) -> Node:
         return OnDisk(self.path / name)
 
+    def find(self, name: str) -> Node | None:
+        return self.child(name) if os.path.exists(self._prefix + name) else None
+
     def content_of(self, name: str) -> bytes:
         try:
             file = os.open(self._prefix + name, os.O_RDONLY | _BINARY)  # half the cost of open() on small files
@@ -143,6 +150,19 @@ class OnDisk(Node):
         except OSError:
             with reading(self._prefix + name):
                 raise
+
+
+class Unstored(Node):
+    """Stands for data that comes from no file."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return io.BytesIO()
 
 
 class Kept(Node):

@@ -22,6 +22,7 @@ class Stored(NamedTuple):
     read: Callable[[], Rows]
     class_names: Sequence[str] | None = None  # what the file says that the values 0, 1, ... stand for
     open_ended: bool = False  # rows may be longer than this; the rest is zeros
+    may_lack_first_column: bool = False  # as when no index 0 occurs, and indices may start at 0 or 1
 
     @classmethod
     def of(cls, array: Rows) -> Self:

@@ -19,7 +19,7 @@ _LABELS = re.compile(r"labels?", re.IGNORECASE)
 def plain_words(name: str) -> str:
     """A name without its letter case, its kind of separator, and the words at its end that only give the format."""
     words = re.split(r"[-._ ]+", name.lower())
-    while words and re.fullmatch(r"gz|xz|idx\d?|u?byte|short|int|float|double|np[yz]", words[-1]):
+    while words and re.fullmatch(r"gz|xz|bz2|idx\d?|u?byte|short|int|float|double|np[yz]", words[-1]):
         words.pop()
     return "-".join(words)
 
@@ -39,18 +39,18 @@ def _pair_key(images_name: str) -> str:
     return _key_around(images_name, _IMAGES) or f"{plain_words(images_name)}-*"
 
 
-def _is_numpy(name: str) -> bool:
-    return Path(name).suffix.lower() in (".npy", ".npz")
+def is_numpy(name: str) -> bool:
+    return content_suffix(name) in (".npy", ".npz")
 
 
 def is_spelling_of(name: str, idx_name: str) -> bool:
     """Whether a reader could take `name` for the IDX file `idx_name`."""
-    return plain_words(name) == plain_words(idx_name) and not _is_numpy(name)
+    return plain_words(name) == plain_words(idx_name) and not is_numpy(name)
 
 
 def _labels_among(names: Sequence[str], images_name: str) -> list[str]:
-    key, is_numpy = _pair_key(images_name), _is_numpy(images_name)
-    return [name for name in names if _key_around(name, _LABELS) == key and _is_numpy(name) == is_numpy]
+    key, in_numpy = _pair_key(images_name), is_numpy(images_name)
+    return [name for name in names if _key_around(name, _LABELS) == key and is_numpy(name) == in_numpy]
 
 
 def labels_of(images_name: str, names: Sequence[str]) -> str | None:
@@ -69,19 +69,6 @@ def images_of(labels_name: str, names: Sequence[str]) -> list[str]:
     """Those of `names` for which a reader takes these labels."""
     key = _key_around(labels_name, _LABELS)
     return [name for name in names if _pair_key(name) == key and labels_of(name, names) == labels_name]
-
-
-def _labels_in(folder: Path, images_name: str) -> Path | None:
-    name = labels_of(images_name, os.listdir(folder))
-    return folder / name if name else None
-
-
-def labels_beside(images: Path) -> Path | None:
-    """The file named like `images`, with "labels" in place of "images" or else after the name."""
-    found = _labels_in(images.parent, images.name)
-    if found is None and spelling_key(images.parent.name) == spelling_key(images.name):  # a folder with its name
-        return _labels_in(images.parent.parent, images.name)
-    return found
 
 
 class OutputName(NamedTuple):

@@ -2,38 +2,40 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from idxkit import idx
 from idxkit.base.arrays import Array, exactly
+from idxkit.base.nodes import Node
 from idxkit.base.staging import changing
-from idxkit.base.streams import create, file_inside, open_stream, same_content
+from idxkit.base.streams import create, same_content
 from idxkit.base.suffixes import unpacked_name
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import IN_MEMORY, FileRows, Rows, SpooledRows
 from idxkit.errors import DataError, OutputError, list_text
 from idxkit.formats import sidecar
-from idxkit.formats.assembly import assemble
+from idxkit.formats.contents import Contents, Stored
 from idxkit.formats.idx_names import OutputName, images_of
-from idxkit.formats.options import ReadOptions, WriteOptions
+from idxkit.formats.options import WriteOptions
 
 
-def open_rows(path: Path) -> Rows:
-    with open_stream(path) as stream:
+def _read(node: Node) -> Rows:
+    with node.stream() as stream:
         header = idx.checked_header(stream)
-        if len(header.shape) < 2:
-            raise DataError(f"{path}: holds {header}, which are not images. Name the images file instead.")
-        if stream.size is not None and header.nbytes:
-            return FileRows(file_inside(path), header.offset, header.stored, header.shape)
+        if header.shape and header.nbytes and node.path and stream.size is not None:
+            return FileRows(node.path, header.offset, header.stored, header.shape)
         if header.nbytes <= IN_MEMORY:
             return idx.read_body(stream, header)
         return SpooledRows(idx.body_blocks(stream, header), header.nbytes)
 
 
-def read(path: Path, options: ReadOptions) -> Dataset:
-    return assemble(path, open_rows(path), options, sidecar.read_beside(path), find_labels=True)
+def open_contents(node: Node) -> Contents:
+    with node.stream() as stream:
+        header = idx.checked_header(stream)
+    return Contents({"": Stored(header.shape, header.dtype, partial(_read, node))})
 
 
 def storage_type(data: Dataset) -> np.dtype[np.generic]:
@@ -80,7 +82,7 @@ def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
             _write_file(new[labels.name], labels_header, [data.labels], data.name)
         _refuse_rivals(name, images, labelled=data.labels is not None)
         _write_file(new[images.name], header, (block for block, _ in data.blocks()), data.name)
-        sidecar.write_beside(changes, images, sidecar.named_classes(data))
+        sidecar.write_beside(changes, images, sidecar.about_labels(data))
         stale = _stale(name, folder, new)
         if data.labels is not None:
             _refuse_sharing(labels, new[images.name], {*os.listdir(folder), *new}.difference(stale, [images.name]))

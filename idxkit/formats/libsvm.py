@@ -212,6 +212,11 @@ def open_contents(node: Node) -> Contents:
             f"{node}: its {rows.count:,} rows with indices up to {rows.highest:,} would fill more than the limit of "
             f"{MAX_UNPACKED:,} bytes. Check that the rows are images."
         )
-    features = Stored((rows.count, rows.width), rows.dtype, partial(_dense, str(node), rows), open_ended=True)
-    notes = ["indices start at 0, since that one occurs"] if rows.lowest == 0 else []
-    return Contents({"labels": Stored.of(labels), "features": features}, notes)
+    features = Stored(
+        (rows.count, rows.width),
+        rows.dtype,
+        partial(_dense, str(node), rows),
+        open_ended=True,
+        may_lack_first_column=rows.lowest > 0,
+    )
+    return Contents({"labels": Stored.of(labels), "features": features})

@@ -66,5 +66,5 @@ def write(data: Dataset, path: Path, options: WriteOptions) -> Path:
             with create(changes.stage(target)) as file:
                 write_array(array, file)
         neighbours.settle(changes, path, data, neighbours.Pairing(labels_name, _shape_in))
-        sidecar.write_beside(changes, path, sidecar.named_classes(data))
+        sidecar.write_beside(changes, path, sidecar.about_labels(data))
     return path

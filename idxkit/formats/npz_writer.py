@@ -17,7 +17,7 @@ from idxkit.dataset.plain import is_stack
 from idxkit.formats import sidecar
 from idxkit.formats.npy_writer import write_array
 from idxkit.formats.options import WriteOptions
-from idxkit.selection import renumbered
+from idxkit.selection import numbered_alike
 
 DEFLATE_LEVEL = 2  # of isal's 0 to 3
 RAW_DEFLATE = -15  # zlib's `wbits` for the headerless streams that zip files hold
@@ -36,7 +36,9 @@ def _open_member(archive: zipfile.ZipFile, key: str, size: int) -> IO[bytes]:
 def _parts(data: Dataset, test: Dataset | None) -> dict[tuple[str, str], Dataset]:
     """By the keys of their images and labels."""
     if test is not None:
-        return {("x_train", "y_train"): data, ("x_test", "y_test"): renumbered(test, data.class_names)}
+        if test.class_names:  # plain numbers are the training split's, as when a model is scored
+            data, test = numbered_alike([data, test])
+        return {("x_train", "y_train"): data, ("x_test", "y_test"): test}
     return {("images" if is_stack(data) else "array", "labels"): data}
 
 

@@ -16,7 +16,7 @@ from idxkit.dataset.plain import array_text, as_dataset, is_stack
 from idxkit.errors import DataError, UsageError
 from idxkit.formats import idx_names
 from idxkit.formats.options import WriteOptions
-from idxkit.formats.registry import FORMATS, format_for
+from idxkit.formats.registry import WRITERS, format_for
 
 ARRAY_FORMATS = ("idx", "npy", "npz", "csv")  # these hold any array, and can be streamed
 _WITH_LABELS_APART = ("idx", "npy")
@@ -72,7 +72,7 @@ def save_all(parts: Sequence[tuple[Dataset, PathLike]], format: str, options: Wr
     """`save` for several datasets, each with its path. All of them land, or none."""
     _check_options(format, options)
     for data, path in parts:
-        FORMATS[format].kind.check_name(path)
+        WRITERS[format].kind.check_name(path)
         with writing(path):
             refuse_device(Path(path))
         if not isinstance(data, Dataset):
@@ -82,7 +82,7 @@ def save_all(parts: Sequence[tuple[Dataset, PathLike]], format: str, options: Wr
     if format == "idx":
         idx_names.refuse_shared_stem(paths)
     with changing(paths[0]):
-        return [FORMATS[format].write(data, path, options) for (data, _), path in zip(parts, paths, strict=True)]
+        return [WRITERS[format].write(data, path, options) for (data, _), path in zip(parts, paths, strict=True)]
 
 
 def stream(data: Dataset, file: IO[bytes], format: str, options: WriteOptions) -> None:
@@ -94,7 +94,7 @@ def stream(data: Dataset, file: IO[bytes], format: str, options: WriteOptions) -
             f'{data.name}: has labels, and a stream of {format} holds one array. Pass `label_column="none"` to leave '
             "them out, or write files, or npz."
         )
-    import_module(f"idxkit.formats.{FORMATS[format].writer}").stream(data, file, options)
+    import_module(f"idxkit.formats.{WRITERS[format].module}").stream(data, file, options)
 
 
 def _check_holds(format: str, data: Dataset, options: WriteOptions) -> None:
@@ -116,12 +116,12 @@ def _is_positive_whole(number: object) -> bool:
 
 
 def _check_options(format: str, options: WriteOptions) -> None:
-    if format not in FORMATS:
-        raise UsageError(f"there is no format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    if format not in WRITERS:
+        raise UsageError(f"there is no format {format!r}. Choose one of {', '.join(WRITERS)}.")
     if options.divide_by is not None and not _is_positive_whole(options.divide_by):
         raise UsageError(f"`divide_by=` takes a positive whole number, such as 255, not {options.divide_by!r}.")
     if not isinstance(options.test, Dataset | None):
         raise UsageError("`test=` takes a Dataset, such as idxkit.load gives.")
     for name, value in options._asdict().items():
-        if value != WriteOptions._field_defaults[name] and name not in FORMATS[format].write_options:
-            raise UsageError(f"`{name}=` does not apply to {FORMATS[format].kind.title}. Leave it out.")
+        if value != WriteOptions._field_defaults[name] and name not in WRITERS[format].options:
+            raise UsageError(f"`{name}=` does not apply to {WRITERS[format].kind.title}. Leave it out.")

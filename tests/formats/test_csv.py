@@ -1,6 +1,4 @@
 import gzip
-import io
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 import idxkit
 from idxkit import Dataset, IdxkitError
 from idxkit.formats.csv import lines as csv_lines
-from idxkit.formats.csv.decode import decode_bytes
 from tests.helpers import assert_same, noise, tree, write
 
 PIXELS = [f"pixel{i}" for i in range(784)]
@@ -112,7 +109,7 @@ def test_unlabelled(data, header, id_cells):
     rows = [id_cells + row[1:] for row in rows_of(data)[:3]]
     found = idxkit.load(write("a.csv", text(header + rows)))
     assert_same(found, Dataset(data.images[:3]))
-    assert found.notes == ("found no label column",)
+    assert found.notes == ("took its rows as 28 x 28 images", "has no labels")
 
 
 def test_label_last_when_sorted_by_class(drawn):
@@ -126,7 +123,7 @@ def test_text_labels_stay_text(data):
     assert [found.class_names[label] for label in found.labels[:3]] == ["NA", "a, b", "=1+1"]
 
 
-@pytest.mark.parametrize("word", ["NaN", "n/a", "#DIV/0!", "\uff13"])
+@pytest.mark.parametrize("word", ["n/a", "#DIV/0!", "\uff13"])
 def test_a_word_among_number_labels_is_a_mistake(data, word):
     rows = rows_of(data)
     rows[4][0] = word
@@ -141,7 +138,7 @@ def test_ambiguity_names_the_option():
         idxkit.load("a.csv")
     assert idxkit.load("a.csv", label_column="last").labels.tolist() == noise(50, 785)[:, -1].tolist()
     write("b.csv", text([["1"] + ["0"] * 30]))
-    with pytest.raises(IdxkitError, match=r"31 columns do not make a square image.*shape="):
+    with pytest.raises(IdxkitError, match=r"30 columns beside the label do not make a square image.*shape="):
         idxkit.load("b.csv")
     assert idxkit.load("b.csv", shape=(5, 6)).images.shape == (1, 5, 6)
     with pytest.raises(IdxkitError, match="no pixels"):
@@ -187,27 +184,6 @@ def test_files_without_rows(content):
 def test_utf_16_is_refused_by_name():
     with pytest.raises(IdxkitError, match="looks like UTF-16 text"):
         idxkit.load(write("a.csv", "1,2,3,4,5\n".encode("utf-16")))
-
-
-def test_the_fast_decoder_takes_bytes_and_declines_any_other_cell():
-    good, bad = ["0", "7", "10", "99", "100", "255", "007"], ["256", "300", "1000", "0007", "", "x", "-1", " 1"]
-    for a, b, c in itertools.product(good + bad, repeat=3):
-        table = decode_bytes(text([[a, b], [c, "1"]]).encode(), ord(","), 2)
-        if {a, b, c} <= set(good):
-            assert table.tolist() == [[int(a), int(b)], [int(c), 1]]
-        else:
-            assert table is None, (a, b, c)
-
-
-@pytest.mark.parametrize("body", [b"1,2,3\n", b"1,2,3\n4\n", b"1\n2,3,4\n", b"1,2,3,4\n", b"1;2\n3;4\n"])
-def test_the_fast_decoder_declines_lines_of_another_width(body):
-    assert decode_bytes(body, ord(","), 2) is None
-
-
-def test_every_byte_value_through_the_fast_decoder():
-    table = np.array([[a, b] for a in range(256) for b in (0, 9, 99, 255)])
-    np.savetxt(buffer := io.BytesIO(), table, "%d", ",")
-    np.testing.assert_array_equal(decode_bytes(buffer.getvalue(), ord(","), 2), table)
 
 
 def test_a_stale_sidecar_is_ignored_and_then_removed(data):

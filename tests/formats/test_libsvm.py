@@ -53,10 +53,14 @@ def test_every_spelling(end, block_bytes, monkeypatch):
         opened(end.join([*lines, "1 x"]))
 
 
-def test_the_width_is_open_and_a_start_at_zero_is_said():
+def test_the_width_and_the_first_index_are_left_open():
     one, zero = opened("5 1:1 692:2\n"), opened("5 1:1 692:2\n5 0:1\n")
-    assert (one.items["features"].shape, one.items["features"].open_ended, one.notes) == ((1, 692), True, [])
-    assert (zero.items["features"].shape, zero.notes) == ((2, 693), ["indices start at 0, since that one occurs"])
+    assert (
+        one.items["features"].shape,
+        one.items["features"].open_ended,
+        one.items["features"].may_lack_first_column,
+    ) == ((1, 692), True, True)
+    assert (zero.items["features"].shape, zero.items["features"].may_lack_first_column) == ((2, 693), False)
 
 
 @pytest.mark.parametrize(

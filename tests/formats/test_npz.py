@@ -32,7 +32,7 @@ def test_npz_layouts():
     np.savez("med.npz", train_images=x[:1], train_labels=y[:1, None], val_images=x, val_labels=y[:, None])
     np.savez("kmnist-train-imgs.npz", x)
     np.savez("kmnist-train-labels.npz", y)
-    np.savez("odd.npz", foo=np.asfortranarray(x), bar=y)
+    np.savez("odd.npz", foo=np.asfortranarray(x), bar=y, baz=x)
     np.save("plain.npy", x.astype(">i2"))
     np.save("y.npy", y)
     assert len(idxkit.load("keras.npz")) == 1

@@ -21,7 +21,7 @@ from tests.samples import AWKWARD, DATASETS
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 
-from idxkit.formats.parquet import open_contents  # noqa: E402
+from idxkit.formats.parquet.opener import open_contents  # noqa: E402
 
 IMAGES = noise(12, 3, 4)
 FLAT = IMAGES.reshape(12, 12)
@@ -72,7 +72,7 @@ def test_parquet_has_hugging_faces_layout():
 @pytest.mark.parametrize(
     ("labels", "names", "written"),
     [
-        ([1, 3], ["", "A", "", "0", "A"], ["0_", "A", "2", "0", "A (4)"]),
+        ([1, 3], ["", "A", "", "0"], ["0_", "A", "2", "0"]),
         ([-1, 1], ["A", "B"], None),
         ([0, 2], ["A", "B"], None),
         ([-1, 1], None, None),
@@ -238,7 +238,8 @@ def test_compressed_or_in_an_archive():
 def test_pandas_is_not_imported(images):
     opened(images | {"label": [None, 1] * 6, "word": ["a"] * 12, "day": np.zeros(12, "datetime64[ns]")})
     code = (
-        "import sys, pathlib; from idxkit.base.nodes import OnDisk; from idxkit.formats.parquet import open_contents; "
+        "import sys, pathlib; from idxkit.base.nodes import OnDisk; "
+        "from idxkit.formats.parquet.opener import open_contents; "
         "items = open_contents(OnDisk(pathlib.Path('a'))).items; "
         "[item.read() for item in items.values() if hasattr(item, 'read')]; print('pandas' in sys.modules)"
     )

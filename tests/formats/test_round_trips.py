@@ -53,7 +53,10 @@ def test_large_sources_go_through_a_temporary_file(name, monkeypatch):
         monkeypatch.setattr(module, "IN_MEMORY", 1000)
     data = DATASETS["plain"]
     found = idxkit.load(idxkit.save(data, name))
-    assert isinstance(found.rows, rows.FileRows if name == "a.idx" else rows.SpooledRows)
+    kept = found.rows
+    while isinstance(kept, rows.MappedRows):
+        kept = kept.rows
+    assert isinstance(kept, rows.FileRows if name == "a.idx" else rows.SpooledRows)
     assert_same(pickle.loads(pickle.dumps(found[[7, 2]])), data[[7, 2]])
     assert_same(found[8:1:-3], data[8:1:-3])
 

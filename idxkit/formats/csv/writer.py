@@ -16,8 +16,9 @@ from idxkit.dataset.plain import Rowless, is_stack, whole_shape
 from idxkit.errors import DataError, shape_text
 from idxkit.formats import sidecar
 from idxkit.formats.csv.encode import NEWLINE, encode
-from idxkit.formats.csv.layout import DECISIVE_ROWS, label_side
 from idxkit.formats.csv.lines import MAX_EXACT_INTEGER, MAX_LINE_BYTES
+from idxkit.formats.interpret.label_evidence import is_plainly_labelled
+from idxkit.formats.interpret.sampling import Sample, rows_at, spread_rows
 from idxkit.formats.options import WriteOptions
 
 ENCODE_BYTES = 128 << 10
@@ -82,9 +83,9 @@ def _speaks_for_itself(data: Dataset, header: bool) -> bool:
         return False
     if header:
         return True
-    head, labels = data[:DECISIVE_ROWS], data.labels[:DECISIVE_ROWS]
-    reader_decides_on_head = len(head) == len(data) or np.count_nonzero(labels) > len(head) // 2
-    return bool(reader_decides_on_head) and label_side(labels, head.images[:, -1, -1]) == "first"
+    sample = spread_rows(len(data), math.prod(data.image_shape) + 1)
+    cells = np.column_stack([data.labels[sample], rows_at(data.rows, sample)])
+    return is_plainly_labelled(Sample(sample, cells.astype(smallest_integer(cells))))
 
 
 def _shape_facts(data: Dataset) -> dict[str, list[int]]:
@@ -100,6 +101,7 @@ def _layout_facts(data: Dataset, options: WriteOptions) -> dict[str, Any]:
         **_shape_facts(data),
         "dtype": data.rows.dtype.name,
         "scale": int(options.divide_by or 1),
+        "content": sidecar.fingerprint(data.rows, data.labels),
     }
 
 

@@ -3,9 +3,3 @@
 from idxkit.base.extras import require
 
 require("pyarrow", "parquet")
-
-from idxkit.formats.parquet.opener import open_contents  # noqa: E402
-from idxkit.formats.parquet.reader import read  # noqa: E402
-from idxkit.formats.parquet.writer import write  # noqa: E402
-
-__all__ = ["open_contents", "read", "write"]

@@ -15,17 +15,17 @@ def _noted(schema: Any, key: bytes) -> Any:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """`datasets` refuses a name that comes twice, so gaps and repeats are told apart by their numbers."""
+    """`datasets` refuses a name that comes twice, so gaps are told apart by their numbers."""
     taken = set(names)
-    result: dict[str, None] = {}
+    result = []
     for label, name in enumerate(names):
-        if not name or name in result:
-            name = f"{name} ({label})" if name else str(label)
+        if not name:
+            name = str(label)
             while name in taken:
                 name += "_"
             taken.add(name)
-        result[name] = None
-    return list(result)
+        result.append(name)
+    return result
 
 
 def class_labels(schema: Any) -> dict[str, list[str]]:

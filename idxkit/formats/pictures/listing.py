@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from idxkit.base import suffixes
-from idxkit.base.streams import reading
+from idxkit.base.nodes import Listing, OnDisk
 from idxkit.dataset import natural_key
 
 SIDECAR = "idxkit.json"
@@ -19,24 +20,20 @@ def _natural(names: list[str]) -> list[str]:
     return sorted(names, key=natural_key)
 
 
-def listing(folder: str) -> tuple[list[str], list[str]]:
-    """The names of the pictures and of the sub-folders, in natural order, without stray files."""
-    pictures, folders = [], []
-    with reading(folder), os.scandir(folder) as entries:
-        for entry in entries:
-            name = entry.name
-            if name[0] == "." or name == "__MACOSX":
-                continue
-            if entry.is_dir():
-                folders.append(name)
-            elif name[name.rfind(".") :].lower() in suffixes.PICTURES:
-                pictures.append(name)
-    return _natural(pictures), _natural(folders)
+def sorted_out(found: Listing) -> tuple[list[str], list[str], list[str]]:
+    """The pictures, the other files and the sub-folders, each in natural order, and without hidden ones."""
+    pictures: list[str] = []
+    others: list[str] = []
+    for name in found.files:
+        if name[0] != ".":
+            (pictures if name[name.rfind(".") :].lower() in suffixes.PICTURES else others).append(name)
+    folders = [name for name in found.folders if name[0] != "." and name != "__MACOSX"]
+    return _natural(pictures), _natural(others), _natural(folders)
 
 
 def pictures_under(folder: str, depth: int = MAX_DEPTH) -> Iterator[str]:
     """The paths of the pictures in a folder, then those in its sub-folders."""
-    pictures, folders = listing(folder)
+    pictures, _, folders = sorted_out(OnDisk(Path(folder)).listing())
     prefix = os.path.join(folder, "")
     for name in pictures:
         yield prefix + name

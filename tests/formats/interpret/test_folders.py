@@ -1,0 +1,152 @@
+"""Folders and archives: what in them is the dataset, its labels and its splits."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import idxkit
+from idxkit import IdxkitError
+from tests.helpers import assert_same, write
+
+
+@pytest.fixture
+def train(drawn):
+    return drawn[:60]
+
+
+@pytest.fixture
+def test(drawn):
+    return drawn[60:90]
+
+
+def pictures(data, name):
+    for row, (image, label) in enumerate(zip(data.images, data.labels, strict=True)):
+        path = Path(name.format(row=row, label=label))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path)
+
+
+def by_class(data):
+    return data[np.argsort(data.labels, kind="stable")]
+
+
+def four_files(train, test):
+    idxkit.save(train, "set/MNIST/raw/train", "idx", compress=True)
+    idxkit.save(train, "set/MNIST/raw/train", "idx")
+    idxkit.save(test, "set/MNIST/raw/t10k", "idx")
+
+
+def two_tables(train, test):
+    idxkit.save(train, "set/digits_train.csv", header=True)
+    idxkit.save(test, "set/digits_test.csv.gz")
+    write("set/sample_submission.csv", "ImageId,Label\n1,0\n")
+    pictures(train[:2], "set/preview{row}.png")
+
+
+def four_tables(train, test):
+    for name, data in (("Train", train), ("Test", test)):
+        Path("set").mkdir(exist_ok=True)
+        np.savetxt(f"set/my{name}Images {len(data)}x784.csv", data.images.reshape(len(data), -1), "%d", ",")
+        np.savetxt(f"set/my{name}Label {len(data)}x1.csv", data.labels, "%d")
+
+
+def shards(train, test):
+    for number in range(2):
+        idxkit.save(train[30 * number : 30 * number + 30], f"set/data/train-0000{number}-of-00002.parquet")
+    idxkit.save(test, "set/data/test-00000-of-00001.parquet")
+
+
+def flat_pictures(train, test):
+    for name, data in (("train", train), ("test", test)):
+        pictures(data, f"set/{name}/{{row}}.png")
+        write(f"set/{name}.csv", "file,digit\n" + "".join(f"{row}.png,{y}\n" for row, y in enumerate(data.labels)))
+
+
+def keras(train, test):
+    idxkit.save(train, "set/inner/keras.npz", test=test)
+
+
+@pytest.mark.parametrize("make", [four_files, two_tables, four_tables, shards, flat_pictures, keras])
+@pytest.mark.parametrize("packing", [None, "zip", "gztar"])
+def test_a_source_with_splits(train, test, make, packing):
+    make(train, test)
+    write("set/README.txt", "Digits, 2024\n")
+    source = shutil.make_archive("packed", packing, ".", "set") if packing else "set"
+    assert_same(idxkit.load("train", source), train)
+    assert_same(idxkit.load("test", source), test)
+    assert_same(idxkit.load(source, key="t10k"), test)
+    whole = idxkit.load(source)
+    assert_same(whole, train)
+    assert whole.notes[0] == 'took its train split (`key="test"` takes another)'
+    with pytest.raises(IdxkitError, match=r"has no val split.*train, test"):
+        idxkit.load("val", source)
+
+
+def test_split_folders_number_their_classes_alike(train):
+    pictures(train[:4], "f/train/cat/{row}.png")
+    pictures(train[:4], "f/train/dog/{row}.png")
+    pictures(train[:3], "f/test/dog/{row}.png")
+    found = idxkit.load("test", "f")
+    assert (found.labels.tolist(), found.class_names) == ([1, 1, 1], ["cat", "dog"])
+
+
+def test_folders_that_are_no_classes(train, test):
+    pictures(train, "top/PngData/{row}.png")
+    assert_same("top", train.replace(labels=None))
+    assert idxkit.load("top", class_names=["other", "PngData"]).labels.tolist() == [1] * 60
+    pictures(train, "f/train/{row}.png")
+    pictures(test, "f/test/{row}.png")
+    assert_same("f", train.replace(labels=None))
+    assert_same(idxkit.load("f", key="test"), test.replace(labels=None))
+
+
+def test_a_class_may_be_called_train(train):
+    for name in ("bus", "train", "tram"):
+        pictures(train[:2], f"f/{name}/{{row}}.png")
+    assert idxkit.load("f").class_names == ["bus", "train", "tram"]
+
+
+def test_labels_in_file_names(train):
+    pictures(train, "f/id_{row}_label_{label}.png")
+    assert "`label_pattern=`" in idxkit.load("f").notes[0]
+    assert_same(idxkit.load("f", label_pattern=r"label_(\d)"), train)
+
+
+def test_a_table_among_flat_pictures(train):
+    pictures(train, "f/s{row}.png")
+    rows = [f"s{row}.png,{label}\n" for row, label in enumerate(train.labels)]
+    write("f/labels.csv", "".join(rows[::-1]))
+    assert_same("f", train)
+
+
+def test_the_training_table_does_not_label_numbered_test_pictures(train, test):
+    pictures(train, "f/train/{row}.png")
+    pictures(test, "f/test/{row}.png")
+    write("f/labels.csv", "id,label\n" + "".join(f"{row},{label}\n" for row, label in enumerate(train.labels)))
+    assert_same(idxkit.load("train", "f"), train)
+    assert idxkit.load("test", "f").labels is None
+
+
+def test_a_file_for_each_class(train):
+    for label in range(10):
+        idxkit.save(train.images[train.labels == label], f"f/digit{label}.npy")
+    with pytest.raises(IdxkitError, match=r'key="digit0.npy".*label_pattern='):
+        idxkit.load("f")
+    assert_same(idxkit.load("f", label_pattern=r"(\d)"), by_class(train))
+    assert len(idxkit.load("f", key="digit3.npy")) == train.class_counts()[3]
+
+
+def test_a_missing_shard_is_refused(train, test):
+    shards(train, test)
+    Path("set/data/train-00001-of-00002.parquet").unlink()
+    with pytest.raises(IdxkitError, match=r"has 1 shards.*names say 2"):
+        idxkit.load("set")
+
+
+def test_an_archive_of_class_folders_on_standard_input(cli, train):
+    pictures(train, "digits/{label}/{row}.png")
+    cli("to-npz", "-", "-o", "a.npz", stdin=Path(shutil.make_archive("a", "zip", ".", "digits")).read_bytes())
+    assert_same("a.npz", by_class(train))
