@@ -44,9 +44,10 @@ class Conversion(NamedTuple):
         parts = load_each(self.sources, self.loader)
         for part in parts:
             remark_on(part)
+            part.notes = ()
         whole = joined(parts)
-        told = {note for part in parts for note in part.notes}
-        remark_notes(whole.name, [note for note in whole.notes if note not in told])
+        for note in whole.notes:  # each starts with the sources that it is about
+            remark(note)
         return whole
 
     def load(self) -> "Dataset":
@@ -69,13 +70,13 @@ class Conversion(NamedTuple):
         """Training reads a split's CSV file from its default path, so that may hold only the split's first rows."""
         reading, split = self.loader.options, self.loader.split_name(self.sources[0])
         is_selected = len(self.sources) > 1 or self.split or self.classes or self.shuffle or self.skip
-        is_relabelled = reading.labels or (split and reading.label_column)
+        is_changed = reading.labels or (split and reading != type(reading)())
         poses_as_a_split = not split and default.suffix == ".csv" and default.stem in self.loader.entry.splits
-        return not (is_selected or is_relabelled or poses_as_a_split)
+        return not (is_selected or is_changed or poses_as_a_split)
 
     def _destination(self, format: str, inputs: tuple[Path, ...]) -> "Destination":
         from idxkit.cli.destinations import Destination, conversion_path
-        from idxkit.formats import FORMATS
+        from idxkit.formats import WRITERS
 
         default = conversion_path(format, self.sources[0], self.loader)
         allowed = self._may_take(default)
@@ -86,7 +87,7 @@ class Conversion(NamedTuple):
             )
         # More or fewer of a split's rows are made again in a moment, so they count as one job.
         ignoring = "limit" if self.loader.split_name(self.sources[0]) else None
-        kind = FORMATS[format].kind
+        kind = WRITERS[format].kind
         return Destination.choose(
             self.output, default if allowed else None, kind, self.force, inputs, ignoring=ignoring
         )
@@ -95,6 +96,8 @@ class Conversion(NamedTuple):
         from idxkit.formats import WriteOptions
         from idxkit.formats.saving import ARRAY_FORMATS
 
+        if format not in ARRAY_FORMATS:
+            data = _in_whole_pixels(data)
         if self.output == "-" and format in ARRAY_FORMATS:
             _stream(data, format, writing or WriteOptions())
         else:
@@ -110,7 +113,7 @@ class Conversion(NamedTuple):
         parts = [(data, destination.path)]
         if self.split and self.split_output is not None:
             rest, share = selection.split(data, self.split, self.seed)
-            second_path = destination.rules.path(self.split_output, formats.FORMATS[format].kind)
+            second_path = destination.rules.path(self.split_output, formats.WRITERS[format].kind)
             parts = [(rest, destination.path), (share, second_path)]
         with destination.rules.applied():
             paths = formats.save_all(parts, format, writing)
@@ -127,6 +130,14 @@ def _amount(data: "Dataset") -> str:
     from idxkit.dataset.plain import Rowless, array_text
 
     return array_text(data) if isinstance(data, Rowless) else f"{len(data):,} rows"
+
+
+def _in_whole_pixels(data: "Dataset") -> "Dataset":
+    from idxkit.formats.interpret.assembly import in_whole_pixels
+
+    whole = in_whole_pixels(data)
+    remark_notes(data.name, whole.notes[len(data.notes) :])
+    return whole
 
 
 def _stream(data: "Dataset", format: str, writing: "WriteOptions") -> None:

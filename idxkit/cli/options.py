@@ -79,6 +79,7 @@ class _Output(click.Path):
 OUTPUT = _Output(allow_dash=True, readable=False)
 POSITIVE = Number(min=0, min_open=True)
 SHARE = Number(0, 1, max_open=True)
+_OTHER_TYPES = ("float16", "float32", "float64", "bool")
 COUNT = click.IntRange(min=0)
 
 
@@ -102,9 +103,9 @@ def _show_help(ctx: click.Context, param: click.Parameter, value: bool) -> None:
 shared = stacked(
     click.option(
         "--dataset",
-        metavar="NAME",
+        metavar="NAME|PATH",
         callback=_inherited("mnist"),
-        help="A name from `download --list`.  [default: mnist]",
+        help="A name from `download --list`, or your own source with splits.  [default: mnist]",
     ),
     click.option(
         "--data-dir", type=click.Path(), callback=_inherited(None), help="[default: $IDXKIT_DATA, else ./data]"
@@ -144,28 +145,62 @@ def _loader(dataset: str, data_dir: str | None, **reading: Any) -> "Loader":
     return Loader(dataset, data_dir, ReadOptions(**reading))
 
 
+class _Range(click.ParamType):  # type: ignore[type-arg]
+    name = "range"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, float]:
+        try:
+            low, high = map(float, str(value).split(","))
+        except ValueError:
+            self.fail(f"{value!r} is not of the form -1,1 or 0,16.", param, ctx)
+        return low, high
+
+
+def _names(ctx: click.Context, param: click.Parameter, value: str | None) -> list[str] | None:
+    """As a line of CSV, so that a name with a comma can be quoted."""
+    import csv
+
+    return None if value is None else [name.strip() for row in csv.reader(value.splitlines()) for name in row]
+
+
 _table_options = stacked(
     click.option("--label-column", metavar="WHICH", help="first, last, none, one-hot, a name, or a number from 0."),
+    click.option("--key", help="A part of the source: a split, IMAGES or IMAGES,LABELS."),
     click.option("--shape", type=Sizes("28x28 or 32x32x3"), metavar="HxW", help="The shape of one image."),
-    click.option("--scale", type=click.IntRange(1), metavar="N", help="CSV cells are pixels divided by N."),
+    click.option("--scale", type=click.IntRange(1), metavar="N", help="The values are pixels divided by N."),
+    click.option("--range", type=_Range(), metavar="LOW,HIGH", help="Map these values to 0 and 255."),
     click.option(
         "--dtype",
-        type=click.Choice(["uint8", "int8", "uint16", "int16", "int32", "int64", "float32", "float64"]),
+        type=click.Choice([*(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")), *_OTHER_TYPES]),
         metavar="TYPE",
-        help="Keep CSV cells as int16, float32 and so on.",
+        help="Keep the values as int16, float32 and so on.",
     ),
-    click.option("--key", help="In an npz file: a split, IMAGES or IMAGES,LABELS."),
+    click.option("--transpose", is_flag=True, help="Swap each image's rows and columns."),
+    click.option("--invert", is_flag=True, help="Swap black and white."),
 )
-_TABLE_FIELDS = ("dataset", "data_dir", "label_column", "shape", "scale", "dtype", "key")
+_TABLE_FIELDS = (
+    "dataset",
+    "data_dir",
+    "label_column",
+    "key",
+    "shape",
+    "scale",
+    "range",
+    "dtype",
+    "transpose",
+    "invert",
+)
 
 # Each of these two gives its command a `loader` and `as_json`.
 table_reading = stacked(_table_options, shared, gathered("loader", _loader, _TABLE_FIELDS))
 reading = stacked(
-    click.option("--labels", type=click.Path(), help="The labels file of the images."),
+    click.option("--labels", type=click.Path(), help="The labels: an array, a column, or file names and labels."),
+    click.option("--label-pattern", metavar="REGEX", help="Its first group finds the label in each file's name."),
+    click.option("--class-names", callback=_names, metavar="A,B", help="The classes, in the order of their labels."),
     _table_options,
-    click.option("--grey", "--gray", "grey", is_flag=True, help="Make pictures grey."),
-    click.option("--size", type=Sizes("28x28", 2, 2), metavar="HxW", help="Resize pictures."),
-    click.option("--prepare", is_flag=True, help="Make pictures of handwriting look like MNIST."),
+    click.option("--grey", "--gray", "grey", is_flag=True, help="Make the images grey."),
+    click.option("--size", type=Sizes("28x28", 2, 2), metavar="HxW", help="Resize the images."),
+    click.option("--prepare", is_flag=True, help="Make images of handwriting look like MNIST."),
     shared,
-    gathered("loader", _loader, (*_TABLE_FIELDS, "labels", "grey", "size", "prepare")),
+    gathered("loader", _loader, (*_TABLE_FIELDS, "labels", "label_pattern", "class_names", "grey", "size", "prepare")),
 )

@@ -22,7 +22,7 @@ from idxkit.cli.receipts import Job, Receipt
 from idxkit.errors import OutputError, UsageError
 from idxkit.formats.idx_names import OutputName
 
-_ENDING = re.compile(r"(-(images|labels)-idx\d.*|\.[a-z]+(\.json)?)?$")
+_ENDING = re.compile(r"(-(images|labels)(-idx\d.*|\.npy(\.json)?)|-idx\d.*|\.[a-z]+(\.json)?)?$")
 
 
 def _names_a_folder(given: str | Path, kind: suffixes.FileKind) -> bool:

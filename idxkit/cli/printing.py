@@ -96,6 +96,8 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
 
 
 def report(scored: "Evaluation", matrix: bool = False) -> list[str]:
+    for note in scored.notes:
+        remark(f"Scoring: {note}")
     if scored.near_chance:
         remark("Warning: this is no better than guessing. Check that images and labels belong together.")
     rows = [

@@ -25,7 +25,7 @@ def _as_option(parameter: re.Match[str]) -> str:
     if value in ("", "True"):
         return option
     if value.startswith("("):
-        value = value.replace(", ", "x")
+        value = value.replace(", ", "," if name == "range" else "x")
     return option + " " + value.strip("\"'()[]")
 
 

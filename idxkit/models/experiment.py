@@ -7,13 +7,14 @@ from idxkit.base.streams import PathLike, reading
 from idxkit.base.workfolder import refuse_half_finished
 from idxkit.dataset import Dataset
 from idxkit.dataset.units import as_pictures
-from idxkit.errors import DataError, shape_text
-from idxkit.formats import ReadOptions
+from idxkit.errors import DataError, MissingSplit, shape_text
+from idxkit.formats.options import Context, ReadOptions
 from idxkit.selection import split
 from idxkit.sources import catalog
-from idxkit.sources.loading import Loader
+from idxkit.sources.loading import Loader, images_of, is_pipe
 
 HOLD_OUT = 0.2
+ROWS_COMPARED = 20
 
 
 class Experiment(NamedTuple):
@@ -35,21 +36,50 @@ class Experiment(NamedTuple):
 
 
 def _converted_or_split(name: str, loader: Loader) -> Dataset:
-    """The split's CSV file where there is one in the dataset's folder, else the split itself."""
+    """A known split's CSV file where there is one in the dataset's folder, else the split itself."""
     csv = loader.folder / f"{name}.csv"
     with reading(csv):
         refuse_half_finished(csv.parent, rf"{name}\.csv")
-        source = csv if csv.is_file() else name
-    data = loader.load(source)
+        is_converted = csv.is_file() and not loader.own
+    data = loader.load(csv if is_converted else name)
     if data.class_names or loader.options.label_column:
         return data
     return data.replace(class_names=loader.entry.class_names)
 
 
-def _test_rows(source: PathLike, train: Dataset, loader: Loader) -> Dataset:
-    if loader.split_name(source):  # the options describe the user's own files
-        return loader._replace(options=ReadOptions()).load(source)
+def _test_rows(source: PathLike, train: Dataset, is_train_a_split: bool, loader: Loader) -> Dataset:
+    if loader.split_name(source) and not is_train_a_split:  # most options describe the user's own files
+        loader = loader._replace(options=ReadOptions(grey=loader.options.grey, size=loader.options.size))
     return loader.for_test(train).load(source)
+
+
+def _with_its_test_split(source: PathLike, loader: Loader, wants_test: bool) -> tuple[Dataset, Dataset | None]:
+    """The user's training rows, and the test split of their source if it has one."""
+    found = loader.read(source)
+    if "train" not in found.splits or "test" not in found.splits or found.split == "test":
+        return images_of(found, source), None
+    if found.split is None and not is_pipe(source):  # a table with all its splits
+        found = loader._replace(context=Context(requires_split=True)).read(source)
+    learn = images_of(found, source)
+    learn.name += f" ({found.split})" if found.split else ""
+    score = loader.test_split_of(source, learn) if wants_test else None
+    return learn, None if score is None or score.labels is None else score
+
+
+def _test_split(train: Dataset, loader: Loader) -> Dataset | None:
+    """A user's dataset may have none, or one without labels, as a competition's has."""
+    try:
+        score = _converted_or_split("t10k", loader.for_test(train))
+    except MissingSplit:
+        return None
+    return None if loader.own and score.labels is None else score
+
+
+def _remark_on_overlap(learn: Dataset, score: Dataset) -> None:
+    """Compares a few rows, since two splits may well share a file, and two files a split."""
+    rows = min(len(learn), len(score), ROWS_COMPARED)
+    if rows and learn.image_shape == score.image_shape and (learn[:rows].images == score[:rows].images).all():
+        score.notes += ("these are the rows that it is trained on, so the score says nothing of new images",)
 
 
 def _check_scorable(train: Dataset, test: Dataset) -> None:
@@ -71,20 +101,28 @@ def plan(
     limit: int | None = None,
     seed: int = 0,
 ) -> Experiment:
-    """Any `train` but the training split, with no `test`, is scored on a seeded stratified hold-out.
+    """With no `test`, the score comes from the test split that goes with `train`, else from a stratified hold-out.
 
     `limit` caps the training rows.
     """
     train_split = "train" if train is None else loader.split_name(train)
-    learn = _converted_or_split("train", loader) if train is None else loader.load(train)
+    score = None
+    if train is None:
+        learn = _converted_or_split("train", loader)
+    elif train_split:
+        learn = loader.load(train)
+    else:
+        learn, score = _with_its_test_split(train, loader, wants_test=test is None)
     learn.require_labels("training")
     if test is not None:
-        score = _test_rows(test, learn, loader)
+        score = _test_rows(test, learn, bool(train_split), loader)
     elif train_split == "train":
-        score = _converted_or_split("t10k", loader.for_test(learn))
-    else:
+        score = _test_split(learn, loader)
+    if score is None:
         learn, score = split(learn, HOLD_OUT, seed)
-        score.name = f"{HOLD_OUT:.0%} of {learn.name}, held out"
+        score.name, score.notes = f"{HOLD_OUT:.0%} of {learn.name}, held out", ()
+    else:
+        _remark_on_overlap(learn, score)
     _check_scorable(learn, score)
     if limit is not None:
         learn = learn[:limit]

@@ -62,7 +62,7 @@ class TorchDataset(BaseDataset[tuple[Tensor, Tensor]]):
         Holds a folder for each dataset. The default is $IDXKIT_DATA, else ./data.
     transform : callable, optional
         Gets and returns a whole batch of images, N x C x H x W.
-    labels, label_column, shape, scale, dtype, key, class_names, grey, size, prepare : optional
+    labels, label_column, shape and the other keywords : optional
         How to read `source`, as for `idxkit.load`. They do not go with a Dataset.
 
     Examples
@@ -76,22 +76,41 @@ class TorchDataset(BaseDataset[tuple[Tensor, Tensor]]):
     def __init__(
         self,
         source: PathLike | Dataset = "train",
-        dataset: str = "mnist",
+        dataset: PathLike = "mnist",
         data_dir: PathLike | None = None,
         transform: Callable[[Tensor], Tensor] | None = None,
         *,
         labels: PathLike | None = None,
         label_column: str | int | None = None,
+        label_pattern: str | None = None,
+        class_names: Sequence[str] | None = None,
+        key: str | None = None,
         shape: tuple[int, ...] | None = None,
         scale: int | None = None,
+        range: tuple[float, float] | None = None,
         dtype: str | None = None,
-        key: str | None = None,
-        class_names: Sequence[str] | None = None,
+        transpose: bool = False,
+        invert: bool = False,
         grey: bool = False,
         size: tuple[int, int] | None = None,
         prepare: bool = False,
     ) -> None:
-        options = ReadOptions(labels, label_column, shape, scale, dtype, key, class_names, grey, size, prepare)
+        options = ReadOptions(
+            labels,
+            label_column,
+            label_pattern,
+            class_names,
+            key,
+            shape,
+            scale,
+            range,
+            dtype,
+            transpose,
+            invert,
+            grey,
+            size,
+            prepare,
+        )
         if not isinstance(source, Dataset):
             self.data = Loader(dataset, data_dir, options).load(source)
         elif options == ReadOptions():

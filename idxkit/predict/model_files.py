@@ -11,7 +11,7 @@ from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
 from idxkit.errors import DataError, MissingExtra
 from idxkit.models.model import Model
-from idxkit.sources import catalog
+from idxkit.sources.loading import Loader
 
 BUNDLED = Path(__file__).with_name("digits.onnx")
 _ONNX_START = b"\x08"  # the tag of its first field
@@ -27,8 +27,8 @@ def _names(suffixes: Iterable[str]) -> str:
     return rf"[^.].*({'|'.join(map(re.escape, endings))})"
 
 
-def trained_last(dataset: str, data_dir: PathLike | None, suffixes: Iterable[str] = ("pkl", "pt")) -> Path | None:
-    folder = catalog.entry(dataset).folder(data_dir)
+def trained_last(dataset: PathLike, data_dir: PathLike | None, suffixes: Iterable[str] = ("pkl", "pt")) -> Path | None:
+    folder = Loader(dataset, data_dir).folder
     with reading(folder):
         refuse_half_finished(folder, _names(("pkl", "pt")))
         if not looking.is_dir(folder):
@@ -38,17 +38,17 @@ def trained_last(dataset: str, data_dir: PathLike | None, suffixes: Iterable[str
         return max(trained, key=lambda path: path.stat().st_mtime_ns, default=None)
 
 
-def _default_model(dataset: str, data_dir: PathLike | None) -> Path:
-    entry, path = catalog.entry(dataset), trained_last(dataset, data_dir)
+def _default_model(dataset: PathLike, data_dir: PathLike | None) -> Path:
+    entry, path = Loader(dataset, data_dir).entry, trained_last(dataset, data_dir)
     if path is None and not (entry.latin_digits or entry.embedded):
         raise DataError(
-            f"{entry.folder(data_dir)}: holds no model. Run `idxkit svm-fit --dataset {entry.name}`, "
+            f"{entry.folder(data_dir)}: holds no model. Run `idxkit svm-fit --dataset {dataset}`, "
             "or name one with `path=`."
         )
     return path or BUNDLED
 
 
-def _model_file(path: PathLike | None, dataset: str, data_dir: PathLike | None) -> Path:
+def _model_file(path: PathLike | None, dataset: PathLike, data_dir: PathLike | None) -> Path:
     if path is None:
         return _default_model(dataset, data_dir)
     if path == "bundled":
@@ -88,7 +88,7 @@ def _open_by_content(file: Path) -> Model:
     raise DataError(f"{file}: is not a model file. {_MAKE_ONE}")
 
 
-def load_model(path: PathLike | None = None, dataset: str = "mnist", data_dir: PathLike | None = None) -> Model:
+def load_model(path: PathLike | None = None, dataset: PathLike = "mnist", data_dir: PathLike | None = None) -> Model:
     """Open a saved model of any kind. No code from the file is run.
 
     Parameters

@@ -6,10 +6,13 @@ from itertools import groupby
 from pathlib import Path
 
 from idxkit.base import suffixes
+from idxkit.base.nodes import OnDisk
 from idxkit.base.streams import PathLike
 from idxkit.errors import DataError, UsageError
-from idxkit.formats import ReadOptions, detect
+from idxkit.formats import ReadOptions
+from idxkit.formats.interpret.folders import is_wide_text
 from idxkit.formats.pictures.listing import pictures_under
+from idxkit.formats.registry import detect, named_format
 from idxkit.metrics import classify_dataset
 from idxkit.models.model import Model
 from idxkit.predict.answers import Prediction, answers_of
@@ -34,14 +37,16 @@ def located(path: str, loader: Loader) -> str:
 def _is_dataset(path: str, loader: Loader) -> bool:
     if loader.split_name(path):
         return True
+    if os.path.isdir(path):
+        return next(pictures_under(path), None) is None and bool(os.listdir(path))
     if _is_named_like_a_picture(path) or not os.path.isfile(path):
         return False
     try:
-        format = detect(Path(path))
+        format = detect(OnDisk(Path(path)), may_be_raw=bool(loader.options.shape))
     except DataError:
         return False
-    if format == "csv":  # as is whatever is not recognised, including the rarer picture formats
-        return any(mark in path.lower() for mark in (".csv", ".tsv", ".txt"))
+    if format == "csv":  # as is any text, including the plain formats of pictures
+        return named_format(path) == "csv" or ".txt" in path.lower() or is_wide_text(OnDisk(Path(path)))
     return format != "images"
 
 
@@ -75,7 +80,7 @@ def _predict_dataset(model: Model, source: str, loader: Loader) -> Iterator[Pred
 def predict(
     model: Model,
     paths: PathLike | Iterable[PathLike],
-    dataset: str = "mnist",
+    dataset: PathLike = "mnist",
     data_dir: PathLike | None = None,
     *,
     plain: bool = False,
@@ -85,6 +90,9 @@ def predict(
     scale: int | None = None,
     dtype: str | None = None,
     key: str | None = None,
+    range: tuple[float, float] | None = None,
+    transpose: bool = False,
+    invert: bool = False,
 ) -> Iterator[Prediction]:
     """Answer for each picture, framed as the model's training images were, and for each row of a dataset.
 
@@ -100,7 +108,7 @@ def predict(
         Only grey, invert and resize each picture.
     multi : bool
         Read each picture as a row of separate digits.
-    label_column, shape, scale, dtype, key
+    label_column, shape, scale, dtype, key, range, transpose, invert
         How to read the datasets among `paths`, as for `idxkit.load`.
 
     Yields
@@ -114,7 +122,16 @@ def predict(
     >>> [answer.label for answer in predict(idxkit.load_model("bundled"), ["data/test.bmp"])]
     ['7']
     """
-    options = ReadOptions(label_column=label_column, shape=shape, scale=scale, dtype=dtype, key=key)
+    options = ReadOptions(
+        label_column=label_column,
+        shape=shape,
+        scale=scale,
+        dtype=dtype,
+        key=key,
+        range=range,
+        transpose=transpose,
+        invert=invert,
+    )
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     return predict_with(model, [os.fspath(path) for path in paths], Loader(dataset, data_dir, options), plain, multi)

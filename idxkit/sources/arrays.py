@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from idxkit.base.streams import PathLike, file_inside, reading
+from idxkit.base.streams import PathLike, file_inside
 from idxkit.dataset import Dataset
 from idxkit.dataset.plain import Rowless, array_text, as_dataset, is_stack
 from idxkit.errors import DataError, UsageError
@@ -11,17 +11,18 @@ from idxkit.selection import concatenate
 from idxkit.sources.loading import Loader, is_pipe
 
 
-def load_array(source: PathLike, loader: Loader) -> Dataset:
-    """A dataset, or any other array in the form that `idxkit.dataset.plain` describes."""
-    if not loader.split_name(source) and not is_pipe(source):
-        with reading(source):
-            source = file_inside(Path(source)) if Path(source).is_dir() else source
-    found = loader.load_any(source)
-    if isinstance(found, Dataset):
-        return found
+def read_array(source: PathLike, loader: Loader) -> tuple[Dataset, str]:
+    """A dataset, or any other array in the form that `idxkit.dataset.plain` describes; and its format."""
+    found = loader.read(source)
+    if isinstance(found.data, Dataset):
+        return found.data, found.format
     if is_pipe(source):
-        return as_dataset(found, "standard input")
-    return as_dataset(found, str(source), [Path(source)])
+        return as_dataset(found.data, "standard input"), found.format
+    return as_dataset(found.data, str(source), [file_inside(Path(source))]), found.format
+
+
+def load_array(source: PathLike, loader: Loader) -> Dataset:
+    return read_array(source, loader)[0]
 
 
 def load_each(sources: Sequence[PathLike], loader: Loader) -> list[Dataset]:
@@ -30,7 +31,13 @@ def load_each(sources: Sequence[PathLike], loader: Loader) -> list[Dataset]:
         raise UsageError("`labels=` goes with one source.")
     if list(sources).count("-") > 1:
         raise UsageError("standard input (-) can be only one of the sources.")
-    return [load_array(source, loader) for source in sources]
+    if len(sources) > 1:
+        loader = loader.sharing()
+    parts: list[Dataset] = []
+    for source in sources:
+        parts.append(load_array(source, loader))
+        loader = loader.knowing(parts[-1].class_names)
+    return parts
 
 
 def refuse_read_options(loader: Loader, reason: str) -> None:

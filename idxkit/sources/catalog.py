@@ -56,9 +56,13 @@ class Entry(NamedTuple):
 
     def folder(self, data_dir: PathLike | None = None) -> Path:
         """`<data dir>/<name>`; a data dir that is itself the dataset's folder is taken as such."""
-        root = Path(data_dir or os.environ.get("IDXKIT_DATA") or "data").expanduser()
-        itself = root.name == self.name and not (root / self.name).exists() and any(root.glob("*-images*"))
-        return root if itself else root / self.name
+        top = root(data_dir)
+        itself = top.name == self.name and not (top / self.name).exists() and any(top.glob("*-images*"))
+        return top if itself else top / self.name
+
+
+def root(data_dir: PathLike | None = None) -> Path:
+    return Path(data_dir or os.environ.get("IDXKIT_DATA") or "data").expanduser()
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -91,11 +95,18 @@ def entries() -> dict[str, Entry]:
     return found
 
 
+def _key(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+def is_known(name: str) -> bool:
+    return _key(name) in entries()
+
+
 def entry(name: str) -> Entry:
-    key = name.lower().replace("_", "-")
-    if key not in entries():
+    if not is_known(name):
         raise UsageError(f"there is no dataset {name!r}. Choose one of {', '.join(entries())}.")
-    return entries()[key]
+    return entries()[_key(name)]
 
 
 def known_contents() -> dict[str, str]:

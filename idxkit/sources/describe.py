@@ -1,18 +1,19 @@
 """What a source holds, found a block at a time."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from idxkit import formats, idx
 from idxkit.base.arrays import Array
-from idxkit.base.streams import CHUNK, PathLike, file_inside
+from idxkit.base.nodes import OnDisk
+from idxkit.base.streams import CHUNK, PathLike
 from idxkit.dataset import Dataset, class_name
 from idxkit.dataset.plain import whole_shape
-from idxkit.sources.arrays import load_array
+from idxkit.formats.registry import detect
+from idxkit.sources.arrays import read_array
 from idxkit.sources.loading import Loader
 
 MAX_COUNTED_VALUES = 1000
@@ -30,16 +31,11 @@ def _value_range(blocks: Iterable[Array]) -> tuple[float | None, float | None]:
     return min(ends, default=None), max(ends, default=None)
 
 
-def _magic(header: idx.Header) -> int:
-    return int.from_bytes(header.pack()[:4])
-
-
-def is_lone_idx(path: Path) -> bool:
-    """Whether this is an IDX file of something other than images, such as labels."""
-    if not path.is_file() or formats.detect(path) != "idx":
-        return False
-    rank = len(idx.read_header(path).shape)
-    return rank < 2 or (rank == 2 and "label" in path.name.lower())
+def _magic(files: Sequence[Path]) -> int | None:
+    """None for a file in an archive or a pipe."""
+    if not files or not files[0].is_file() or detect(node := OnDisk(files[0])) != "idx":
+        return None
+    return int.from_bytes(node.head[:4])
 
 
 def _value_counts(vector: Dataset) -> dict[str, int] | None:
@@ -62,11 +58,9 @@ def _class_counts(data: Dataset) -> dict[str, int] | None:
 
 def describe(source: PathLike, loader: Loader) -> dict[str, Any]:
     """The files, format, shape, type, value range and class counts of a dataset or of any array."""
-    data = load_array(source, loader)
+    data, format = read_array(source, loader)
     low, high = _value_range(images for images, _ in data.blocks(CHUNK))
     files = [str(file) for file in data.files] or [data.name]
-    first = file_inside(Path(files[0]))
-    format = formats.detect(first) if first.is_file() or first.is_dir() else None
     return {
         "files": files,
         "shape": list(whole_shape(data)),
@@ -76,5 +70,5 @@ def describe(source: PathLike, loader: Loader) -> dict[str, Any]:
         "classes": _class_counts(data),
         "notes": list(data.notes),
         "format": format,
-        "magic": _magic(idx.read_header(first)) if format == "idx" else None,
+        "magic": _magic(data.files) if format == "idx" else None,
     }

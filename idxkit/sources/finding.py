@@ -1,20 +1,15 @@
 """Finding a source's files, under any of their spellings."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from idxkit.base.streams import PathLike, file_inside, reading, same_content
 from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
-from idxkit.errors import DataError, list_text
-from idxkit.formats.idx_names import OutputName, plain_words, spelling_key
+from idxkit.errors import DataError
+from idxkit.formats.idx_names import OutputName, is_numpy, is_spelling_of, plain_words, spelling_key
 from idxkit.sources import catalog
-
-
-def split_name(source: PathLike, entry: catalog.Entry) -> str | None:
-    """The split that `source` names. A Path object, or text such as `./train`, is always a path."""
-    name = catalog.SPLIT_ALIASES.get(source, source) if isinstance(source, str) else None
-    return name if name in entry.splits else None
 
 
 def find_file(folder: Path, name: str) -> Path | None:
@@ -24,7 +19,7 @@ def find_file(folder: Path, name: str) -> Path | None:
     with reading(folder):
         present = list(folder.iterdir()) if folder.is_dir() else []
     key = spelling_key(name)
-    found = [path for path in present if spelling_key(path.name) == key and path.suffix not in (".npy", ".npz")]
+    found = [path for path in present if spelling_key(path.name) == key and not is_numpy(path.name)]
 
     def distance(path: Path) -> tuple[bool, bool, bool, str]:
         other_words = plain_words(path.name) != plain_words(name)
@@ -55,13 +50,9 @@ def _images_of_stem(stem: Path) -> Path | None:
     if best is None:
         return None
     for other in sorted(stem.parent.iterdir()):
-        if other != best and _is_idx_named(other, plain_words(best.name)) and not same_content(best, other):
+        if other != best and is_spelling_of(other.name, best.name) and not same_content(best, other):
             raise DataError(f"{stem}: could mean {best.name} or {other.name}, which differ. Name one of them.")
     return best
-
-
-def _is_idx_named(path: Path, words: str) -> bool:
-    return plain_words(path.name) == words and path.suffix not in (".npy", ".npz")
 
 
 def _output_files(path: Path) -> str:
@@ -70,7 +61,7 @@ def _output_files(path: Path) -> str:
     return rf"{name}(\.json)?|{stem}-(images|labels)[-.]idx.*"
 
 
-def find_path(source: PathLike, entry: catalog.Entry) -> Path:
+def find_path(source: PathLike, splits: Iterable[str]) -> Path:
     """The file or folder that a path means. DIR/NAME also stands for the IDX pair that was written to it."""
     path = Path(source)
     with reading(path):
@@ -80,8 +71,5 @@ def find_path(source: PathLike, entry: catalog.Entry) -> Path:
             path = _images_of_stem(path) or path
         path = file_inside(path)
         if not path.exists():
-            splits = ", ".join([*entry.splits, *catalog.SPLIT_ALIASES])
-            raise DataError(f"{source}: no such file or folder. A source is a path, or a split: {splits}.")
-        if inside := sorted(file.name for file in path.glob("*-images[-.]idx*") if file.suffix != ".json"):
-            raise DataError(f"{path}: is a folder of IDX files. Name one of them: {list_text(inside, 4)}.")
+            raise DataError(f"{source}: no such file or folder. A source is a path, or a split: {', '.join(splits)}.")
     return path

@@ -5,11 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from idxkit.base.arrays import Array
+from idxkit.base.nodes import OnDisk, Unstored
 from idxkit.base.streams import PathLike, file_inside, reading
-from idxkit.dataset import Dataset
-from idxkit.dataset.rows import MappedRows
 from idxkit.errors import DataError
-from idxkit.formats import FORMATS, ReadOptions
+from idxkit.formats.contents import Stored
+from idxkit.formats.interpret.found import Found
+from idxkit.formats.interpret.reading import Reading, read_found
+from idxkit.formats.options import Context, ReadOptions
+from idxkit.formats.registry import open_file
 from idxkit.sources import catalog
 from idxkit.sources.finding import is_on_disk, required_file
 
@@ -38,10 +41,6 @@ def embedded_split(split: str) -> tuple[Array, Array]:
     return (train_images, train_labels) if split == "train" else (test_images, test_labels)
 
 
-def _upright(images: Array) -> Array:
-    return np.ascontiguousarray(images.swapaxes(1, 2))
-
-
 def _label_column(entry: catalog.Entry, stated: str | int | None) -> str | int | None:
     """Where an image has several labels, they have names, and the first is its class."""
     if not entry.label_columns:
@@ -49,30 +48,34 @@ def _label_column(entry: catalog.Entry, stated: str | int | None) -> str | int |
     return entry.label_columns.index(stated) if stated in entry.label_columns else stated or 0
 
 
-def _has_namesake_here(split: str) -> bool:
-    aliases = [alias for alias, name in catalog.SPLIT_ALIASES.items() if name == split]
-    return any(Path(name).exists() for name in (split, *aliases))
+def _embedded(entry: catalog.Entry, name: str, options: ReadOptions, context: Context) -> Reading:
+    images, labels = embedded_split(name)
+    found = Found(Unstored(f"scikit-learn's digits ({name})"), "npz", Stored.of(images), Stored.of(labels))
+    return read_found(found._replace(class_names=entry.class_names), options, context)
 
 
-def load_split(entry: catalog.Entry, name: str, data_dir: PathLike | None, options: ReadOptions) -> Dataset:
+def read_split(
+    entry: catalog.Entry, name: str, data_dir: PathLike | None, options: ReadOptions, context: Context
+) -> Reading:
     split, folder = entry.splits[name], entry.folder(data_dir)
     if entry.embedded and not is_on_disk(entry, data_dir):
-        return Dataset(*embedded_split(name), entry.class_names, name=f"scikit-learn's digits ({name})")
-    images = required_file(entry, folder, split.images, split.optional)
-    labels = required_file(entry, folder, split.labels, split.optional)
+        return _embedded(entry, name, options, context)
+    images = OnDisk(file_inside(required_file(entry, folder, split.images, split.optional)))
+    labels = OnDisk(file_inside(required_file(entry, folder, split.labels, split.optional)))
     names = read_mapping(required_file(entry, folder, entry.mapping)) if entry.mapping else entry.class_names
     column = _label_column(entry, options.label_column)
     try:
-        data = FORMATS["idx"].read(
-            file_inside(images), options._replace(labels=options.labels or labels, label_column=column)
-        )
+        for file in (labels, images):
+            contents = open_file(file, "idx")
     except DataError as error:
         raise DataError(f"{error} `idxkit download {entry.name}` repairs this dataset's files.") from error
     labels_are_its_classes = column in (None, 0, "0") and not options.labels
-    if labels_are_its_classes:
-        data = data.replace(class_names=names)
-    if entry.transposed:
-        data = data.replace(images=MappedRows(data.rows, _upright), notes=["turned upright: it is stored transposed"])
-    if _has_namesake_here(name):
-        data.notes += (f"is the {entry.name} split; write ./NAME for your own file or folder of that name",)
-    return data
+    found = Found(
+        images,
+        "idx",
+        contents.items[""],
+        class_names=names if labels_are_its_classes else None,
+        labels_file=None if column == "none" else labels,
+        is_sideways=entry.transposed,
+    )
+    return read_found(found, options._replace(label_column=column), context)

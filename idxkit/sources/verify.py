@@ -5,14 +5,16 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from idxkit import formats, idx
+from idxkit import idx
 from idxkit.base import suffixes
+from idxkit.base.nodes import OnDisk
 from idxkit.base.staging import atomic
 from idxkit.base.streams import CHUNK, PathLike, file_inside, open_stream
 from idxkit.errors import DataError, shape_text
 from idxkit.formats.idx_names import spelling_key
+from idxkit.formats.interpret.assembly import UNLABELLED
+from idxkit.formats.registry import detect
 from idxkit.sources import catalog
-from idxkit.sources.describe import is_lone_idx
 from idxkit.sources.finding import required_file
 from idxkit.sources.loading import Loader
 
@@ -104,7 +106,8 @@ def _check_loads(source: PathLike, loader: Loader) -> Finding:
     except DataError as error:
         return _fault(source, error)
     labelled = "no labels" if data.labels is None else "a label for each"
-    return Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}")
+    notes = "".join(f"; {note}" for note in data.notes if note != UNLABELLED)
+    return Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}{notes}")
 
 
 class _Plan(NamedTuple):
@@ -112,21 +115,30 @@ class _Plan(NamedTuple):
     entry: catalog.Entry | None  # whose checksums they should match
 
 
+def _is_idx(path: Path) -> bool:
+    return path.is_file() and detect(OnDisk(path), may_be_raw=True) == "idx"
+
+
 def _plan(source: PathLike, loader: Loader) -> _Plan:
     entry = loader.entry
     if split := loader.split_name(source):
-        if entry.embedded:
+        if entry.embedded or loader.own:
             return _Plan([], entry)
         names = entry.splits[split].images, entry.splits[split].labels
         return _Plan([required_file(entry, loader.folder, name) for name in names], entry)
     path = file_inside(Path(source))
-    if path.is_file() and formats.detect(path) == "idx":
+    if _is_idx(path):
         return _Plan([path], catalog.entries().get(path.resolve().parent.name))
     return _Plan([], None)
 
 
 def _holds_images(source: PathLike, loader: Loader) -> bool:
-    return bool(loader.split_name(source)) or not is_lone_idx(file_inside(Path(source)))
+    """Whether it is anything but an IDX file of something else, such as labels."""
+    path = file_inside(Path(source))
+    if loader.split_name(source) or not _is_idx(path):
+        return True
+    rank = len(idx.read_header(path).shape)
+    return rank > 2 or (rank == 2 and "label" not in path.name.lower())
 
 
 def verify(source: PathLike, loader: Loader) -> list[Finding]:

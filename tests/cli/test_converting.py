@@ -10,7 +10,6 @@ import pytest
 
 import idxkit
 from idxkit import Dataset
-from idxkit.sources.loading import Loader
 from tests.helpers import COMMAND, assert_same, linux_only, noise, tree, write
 
 
@@ -99,11 +98,9 @@ def test_stale_npy_labels_follow_the_overwrite_rules(cli, small_mnist):
     assert {"t10k.npy", "t10k-labels.npy"} <= set(os.listdir(small_mnist))
 
 
-def test_each_source_gets_one_line_of_notes(cli, monkeypatch):
-    def load(self, source):
-        return Dataset(noise(2, 2, 2), [0, 1], name=source, notes=[f"took {source}", "try `key=`"])
-
-    monkeypatch.setattr(Loader, "load", load)
-    monkeypatch.setattr(Loader, "load_any", load)
-    lines = cli("to-npz", "a", "b", "--test", "c", "-o", "out.npz").stderr.splitlines()
-    assert [line for line in lines if "took" in line] == [f"{name}: took {name}; try --key" for name in "abc"]
+def test_each_source_gets_one_line_of_notes(cli):
+    for name in "abc":
+        np.savez(f"{name}.npz", foo=noise(2, 784), bar=[0, 1])
+    lines = cli("to-npz", "a.npz", "b.npz", "--test", "c.npz", "-o", "out.npz").stderr.splitlines()
+    notes = 'took "bar" as the labels; took its rows as 28 x 28 images'
+    assert [line for line in lines if "took" in line] == [f"{name}.npz: {notes}" for name in "abc"]

@@ -32,7 +32,7 @@ def evaluate(
 
     model = load_model(model_path, loader.dataset, loader.data_dir)
     remark(f"Using {model.name}")
-    data = loader.load(source)
+    data = loader.for_scoring(model.class_names).load(source)
     remark(f"Testing on {data.name}: {len(data):,} rows")
     remark_on(data)
     figures = None

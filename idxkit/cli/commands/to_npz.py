@@ -24,7 +24,11 @@ def to_npz(conversion: Conversion, compress: bool, keras: bool, test: str | None
     data = conversion.load()
     test_data = None
     if keras or test:
-        test_data = select(conversion.loader.for_test(data).load(test or "t10k"), classes=conversion.classes)
+        if not test:
+            test_data = conversion.loader.test_split_of(conversion.sources[0], data)
+        if test_data is None:
+            test_data = conversion.loader.for_test(data).load(test or "t10k")
+        test_data = select(test_data, classes=conversion.classes)
         remark(f"Adding {test_data.name} as the test split: {len(test_data):,} rows")
         remark_on(test_data)
     conversion.save(data, "npz", WriteOptions(compress=compress, test=test_data))
