@@ -11,12 +11,13 @@ GROUPS = {
     "start": "files",
     "files": "files",
     "scaling": "files",
+    "sources": "sources",
     "svc": "svc",
     "svc-hard": "svc",
     "networks": "networks",
     "pictures": "pictures",
 }
-SLOW_GROUPS = {"svc-stock": "svc", "svc-large": "svc", "networks-best": "networks"}
+SLOW_GROUPS = {"sources-large": "sources", "svc-stock": "svc", "svc-large": "svc", "networks-best": "networks"}
 
 
 def main() -> None:
