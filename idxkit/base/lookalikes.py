@@ -121,6 +121,15 @@ _ZIPS = {
 }
 
 
+def is_zip(head: bytes) -> bool:
+    return head.startswith((b"PK\3\4", b"PK\5\6"))  # the second starts an empty one
+
+
+def is_archive(head: bytes) -> bool:
+    """Whether this starts a zip or tar archive, once any compression is removed."""
+    return is_zip(head) or head.startswith((b"ustar\0", b"ustar  \0"), 257)
+
+
 def looks_like(head: bytes) -> str | None:
     """What a file probably is, from its first 1,024 bytes. None for a table of text, and for anything unknown."""
     kinds = _BINARY | _TEXT if _NOT_ASCII_TEXT.search(head) else _TEXT

@@ -55,7 +55,7 @@ class Node(ABC):
 
     def find(self, name: str) -> "Node | None":
         """The file or folder of this name in it, if there is one."""
-        return self.child(name) if any(name in names for names in self.listing()) else None
+        return None
 
     def content_of(self, name: str) -> bytes:
         """The bytes of a small file in this folder, such as a picture."""
@@ -77,12 +77,16 @@ class Node(ABC):
         with self.stream() as stream:
             return stream.read(HEAD_BYTES)
 
-    @cached_property
+    @property
     def unpacked(self) -> "Node":
         """Its content as a node whose `open` gives a file that can seek."""
+        return self._copy or self
+
+    @cached_property
+    def _copy(self) -> "Node | None":
         with self.stream() as stream:
             if stream.limit is None and self._can_seek:
-                return self
+                return None
             return Kept(stream, str(self), self.name, self.origin)
 
     @property

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from idxkit.base import looking
-from idxkit.base.archives import is_archive, open_archive
+from idxkit.base.archives import open_archive
+from idxkit.base.lookalikes import is_archive
 from idxkit.base.nodes import Node, OnDisk
 from idxkit.base.streams import Source
 from idxkit.download.installation import Installation

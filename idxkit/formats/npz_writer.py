@@ -9,6 +9,7 @@ from typing import IO, cast
 import numpy as np
 from isal import isal_zlib
 
+from idxkit.base.archives.archive import RAW_DEFLATE
 from idxkit.base.limits import MAX_UNPACKED
 from idxkit.base.staging import atomic
 from idxkit.base.streams import CHUNK
@@ -20,7 +21,6 @@ from idxkit.formats.options import WriteOptions
 from idxkit.selection import numbered_alike
 
 DEFLATE_LEVEL = 2  # of isal's 0 to 3
-RAW_DEFLATE = -15  # zlib's `wbits` for the headerless streams that zip files hold
 
 
 def _open_member(archive: zipfile.ZipFile, key: str, size: int) -> IO[bytes]:

@@ -55,10 +55,6 @@ def _is_torch(head: bytes) -> bool:
     return _first_member(head).endswith(b"/data.pkl") or magic_binary.is_legacy_torch(head)
 
 
-def _is_archive(head: bytes) -> bool:
-    return head.startswith((ZIP, b"PK\x05\x06")) or head.startswith(b"ustar", 257)
-
-
 def _by_name_only(head: bytes) -> bool:
     return False
 
@@ -73,7 +69,7 @@ FORMATS = {
     ),
     "npz": Format("npz", _is_npz, (".npz",), Writer("npz_writer", suffixes.NPZ, ("compress", "test")), keeps_type=True),
     "torch": Format("tensors", _is_torch, (".pt", ".pth")),
-    "archive": Format("", _is_archive, (".zip", ".tar", ".tgz")),
+    "archive": Format("", lookalikes.is_archive, (".zip", ".tar", ".tgz")),
     "parquet": Format("parquet.opener", _starts(PARQUET), (".parquet",), Writer("parquet.writer", suffixes.PARQUET)),
     "hdf5": Format("hdf5", magic_binary.is_hdf5, (".h5", ".hdf5")),
     "mat": Format("mat", magic_binary.is_mat, (".mat",)),

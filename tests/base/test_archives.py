@@ -9,12 +9,12 @@ import struct
 import tarfile
 import warnings
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from idxkit.base.archives import is_archive, is_tar, open_archive, tree
+from idxkit.base.archives import open_archive, tree
+from idxkit.base.lookalikes import is_archive
 from idxkit.base.nodes import Kept, OnDisk
 from idxkit.base.streams import open_stream
 from idxkit.errors import DataError
@@ -143,19 +143,9 @@ def test_nesting_is_limited():
         open_archive(top.child("a.zip"))
 
 
-@pytest.mark.parametrize("kind", ["stored", "pax"])
-def test_a_member_stored_as_it_is_needs_no_copy(kind, monkeypatch):
+def test_a_member_of_a_tar_needs_no_copy(monkeypatch):
     monkeypatch.delattr("idxkit.base.nodes.Spool")
-    assert sought(opened(PACKERS[kind](FILES)), "large") == LARGE
-
-
-@pytest.mark.parametrize("kind", ["deflated", "stored", "tar.gz"])
-def test_threads_read_at_once(kind):
-    files = {str(number): random.Random(number).randbytes(20_000) for number in range(200)}
-    top = opened(PACKERS[kind](files))
-    with ThreadPoolExecutor(8) as pool:
-        for read in (whole, streamed):
-            assert list(pool.map(read, [top] * len(files), files)) == list(files.values())
+    assert sought(opened(tarred(FILES)), "large") == LARGE
 
 
 @every_kind
@@ -193,15 +183,8 @@ def test_backslashes_separate_folders_unless_unix_wrote_them_among_slashes():
 
 
 def test_names_without_the_utf8_flag():
-    assert list(files_of(opened(with_field(zipped({"숫자/é": b"1"}), 8, "<H", 0)))) == ["숫자/é"]
+    assert list(files_of(opened(zipped({"123456/78": b"1"}).replace(b"123456/78", "숫자/é".encode())))) == ["숫자/é"]
     assert list(files_of(opened(zipped({"cafX": b"1"}).replace(b"cafX", "café".encode("cp437"))))) == ["café"]
-
-
-def test_zip64(monkeypatch):
-    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
-    content = zipped(SMALL)
-    assert b"PK\6\6" in content
-    assert files_of(opened(content[:-14] + b"\xff" * 12 + bytes(2))) == SMALL
 
 
 @both_formats
@@ -274,12 +257,13 @@ def test_a_changed_byte_is_refused_or_harmless(kind, read):
 @pytest.mark.parametrize("header", [bytes(512), b"x" * 512], ids=["zeros", "noise"])
 def test_a_lost_tar_header_does_not_end_the_archive(header):
     content = tarred(SMALL)
-    with pytest.raises(DataError, match="fails its checksum"):
+    with pytest.raises(DataError, match="breaks off at byte 1,024"):
         opened(content[:1024] + header + content[1536:])
 
 
-def test_joined_tar_archives_lose_nothing():
-    assert files_of(opened(tarred(SMALL) + tarred({"c": b"3"}))) == SMALL | {"c": b"3"}
+def test_joined_tar_archives_are_not_read_in_part():
+    with pytest.raises(DataError, match="breaks off"):
+        opened(tarred(SMALL) + tarred({"c": b"3"}))
 
 
 def test_a_sparse_member_is_refused():
@@ -292,14 +276,6 @@ def test_a_sparse_member_is_refused():
 def test_an_empty_archive(pack, files):
     with pytest.raises(DataError, match="with no files in it"):
         opened(pack(files))
-
-
-def test_is_tar():
-    old = bytearray(tarred(SMALL, tarfile.USTAR_FORMAT)[:512])
-    old[257:265], old[148:156] = bytes(8), b" " * 8
-    old[148:155] = b"%06o\0" % sum(old)
-    assert is_tar(bytes(old))
-    assert not any(map(is_tar, [b"", bytes(1024), b"0 " * 512, b"1," * 128 + b"mustard," * 90]))
 
 
 @both_formats

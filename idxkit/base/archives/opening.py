@@ -2,9 +2,9 @@
 
 import re
 
-from idxkit.base.archives.tar import TarArchive, is_tar
+from idxkit.base.archives.archive import TarArchive, ZipArchive
 from idxkit.base.archives.tree import Folder, Member, index
-from idxkit.base.archives.zip import ZipArchive, is_zip
+from idxkit.base.lookalikes import is_zip
 from idxkit.base.nodes import Node
 from idxkit.base.streams import reading
 from idxkit.errors import DataError
@@ -13,24 +13,11 @@ MAX_NESTING = 4  # an archive can be made to hold itself
 _SUFFIXES = re.compile(r"(?<=.)(\.(zip|npz|tar|tgz|txz|tbz2?|gz|xz|bz2))+$", re.IGNORECASE)
 
 
-def is_archive(head: bytes) -> bool:
-    """Whether `open_archive` takes a file that starts so, once any compression is removed."""
-    return is_zip(head) or is_tar(head)
-
-
 def open_archive(node: Node) -> Node:
-    """Open a zip or tar archive as a folder.
+    """A zip or tar archive's top folder, named like the archive without its suffixes.
 
-    Args:
-        node: The archive: on disk, inside another, or kept from a pipe. If it is compressed as a whole, as a
-            .tar.gz is, it is unpacked once into a temporary file.
-
-    Returns:
-        Its top folder, named like the archive without its suffixes. Any number of threads may read from it. The
-        archive stays open until that node and all that came from it are dropped.
-
-    Example:
-        >>> open_archive(OnDisk(Path("digits.zip"))).child("7").content_of("1.png")
+    One that is compressed as a whole, as a .tar.gz is, is unpacked once into a temporary file. The archive stays open
+    until that node and all that came from it are dropped.
     """
     depth = node.archive.depth + 1 if isinstance(node, Member) else 1
     if depth > MAX_NESTING:

@@ -1,17 +1,13 @@
 """An archive's members as folders and files."""
 
-import copy
-import io
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
-from typing import IO, cast
+from typing import IO
 
 from idxkit.base import limits
-from idxkit.base.archives.archive import MAX_NAME_BYTES, STORED, Archive, Entry, Link
-from idxkit.base.archives.zip import UnreadableMember
+from idxkit.base.archives.archive import MAX_NAME_BYTES, Archive, Entry, Link, UnreadableMember
 from idxkit.base.nodes import MAX_WHOLE_FILE_BYTES, Listing, Node
 from idxkit.base.streams import reading
 from idxkit.errors import DataError
@@ -64,10 +60,10 @@ class _Index:
         return folder
 
     def _charge(self, entry: Entry) -> None:
-        if entry.method == STORED:
-            self._stored_bytes += entry.size
+        if entry.is_packed:
+            self._unpacked_bytes += entry.size
         else:
-            self._unpacked_bytes += max(entry.size, entry.packed_size)
+            self._stored_bytes += entry.size
 
     def add(self, path: str, member: Entry | Link) -> None:
         self._count(path)
@@ -160,6 +156,9 @@ class Folder(Node):
             (found.folders if isinstance(member, dict) else found.files).append(name)
         return found
 
+    def find(self, name: str) -> Node | None:
+        return self.child(name) if name in self._tree else None
+
     def child(self, name: str) -> Node:
         member = self._tree.get(name)
         if isinstance(member, dict):
@@ -191,7 +190,7 @@ class Member(Node):
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         with _unpacking(str(self)):
-            return cast(IO[bytes], io.BufferedReader(self.archive.open(self._entry)))
+            return self.archive.open(self._entry)
 
     @property
     def size(self) -> int:
@@ -203,14 +202,4 @@ class Member(Node):
 
     @property
     def _can_seek(self) -> bool:
-        return self._entry.method == STORED
-
-    @cached_property
-    def unpacked(self) -> Node:
-        unpacked = super().unpacked
-        if unpacked is not self:
-            return unpacked
-        del self.unpacked  # a node that held itself would keep the archive open until the next garbage collection
-        with _unpacking(str(self)):
-            self.archive.verify(self._entry)
-        return copy.copy(self)
+        return self.archive.members_can_seek
