@@ -15,10 +15,6 @@ class DataError(IdxkitError, ValueError):
     """An input is missing, damaged, ambiguous or past a limit."""
 
 
-class IsAModel(DataError):
-    """A saved model was given where data is wanted."""
-
-
 class BlankPicture(DataError):
     """A picture holds no strokes."""
 

@@ -130,6 +130,14 @@ def output(help: str) -> Decorator:
     return stacked(click.option("-o", "--output", type=OUTPUT, help=help), force)
 
 
+def refuse_idle(reason: str, *names: str) -> None:
+    """Refuse these options of the running command, if the user gave them, since they would do nothing."""
+    context = click.get_current_context()
+    for param in context.command.params:
+        if param.name in names and context.get_parameter_source(param.name) is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{param.get_error_hint(context)} does nothing {reason}. Leave it out.")
+
+
 def import_numpy() -> None:
     """Call before importing the library. Under a chain of its modules numpy takes 25 ms more to load,
     as CPython then maps and unmaps a block of its frame stack at each of numpy's calls.

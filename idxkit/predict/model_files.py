@@ -27,14 +27,25 @@ def _names(suffixes: Iterable[str]) -> str:
     return rf"[^.].*({'|'.join(map(re.escape, endings))})"
 
 
+def _is_model(file: Path) -> bool:
+    try:
+        _open_by_content(file)
+    except DataError:
+        return False
+    return True
+
+
 def trained_last(dataset: PathLike, data_dir: PathLike | None, suffixes: Iterable[str] = ("pkl", "pt")) -> Path | None:
-    folder = Loader(dataset, data_dir).folder
+    loader = Loader(dataset, data_dir)
+    folder, own = loader.folder, loader.own
     with reading(folder):
         refuse_half_finished(folder, _names(("pkl", "pt")))
         if not looking.is_dir(folder):
             return None
         names = _names(suffixes)
         trained = [path for path in folder.iterdir() if re.fullmatch(names, path.name) and looking.is_file(path)]
+        if own and own.path == folder:  # whose data may be in training.pt, or in a pickle
+            trained = [path for path in trained if _is_model(path)]
         return max(trained, key=lambda path: path.stat().st_mtime_ns, default=None)
 
 

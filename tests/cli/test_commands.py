@@ -199,3 +199,18 @@ def test_heavy_libraries_load_only_where_they_are_used(cli, small_mnist, argumen
     cli("svm-fit", "--max", 99)
     code = f"import sys; from idxkit.cli import main; main({arguments}, standalone_mode=False); print(*sys.modules)"
     assert HEAVY.intersection(python(code).splitlines()[-1].split()) == set(allowed)
+
+
+@pytest.mark.parametrize(
+    ("command", "idle"),
+    [
+        ("download --list --timeout 3", "--timeout"),
+        ("download mnist --dataset kmnist", "--dataset"),
+        ("download --from here --timeout 3", "--timeout"),
+        ("export a.pt --model b.pt", "--model"),
+        ("svm-fit --search-rows 100", "--search-rows"),
+        ("verify a.idx --repair -o b.idx --invert", "--invert"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(cli, command, idle):
+    assert idle in cli.error(*command.split(), status=2).splitlines()[-1]

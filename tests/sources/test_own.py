@@ -1,5 +1,6 @@
 """A user's own source as the dataset, and the split that a job takes from a source."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,14 @@ def test_a_folder_in_the_data_dir_is_not_confused_by_its_outputs(cli, drawn):
         cli(command, "train", "--max", 20, "--dataset", "mine")
     assert cli.json("svm-fit", "--dataset", "mine")["rows"] == 100
     assert_same(idxkit.load("test", "mine"), drawn[100:130])
+
+
+def test_a_pickle_of_data_is_not_taken_for_the_latest_model(cli, drawn):
+    Path("data/mine").mkdir(parents=True)
+    Path("data/mine/train.pkl").write_bytes(pickle.dumps((drawn.images[:100], drawn.labels[:100])))
+    cli("svm-fit", "--dataset", "mine")
+    shutil.copy("data/mine/train.pkl", "data/mine/test.pkl")
+    assert Path(cli.json("evaluate", "--dataset", "mine")["model"]).name == "mine.pkl"
 
 
 def test_a_path_still_means_itself_once_it_has_outputs(cli, drawn):

@@ -95,9 +95,12 @@ def download(
     """
     options.import_numpy()
     if listing:
+        options.refuse_idle("with --list", "name", "mirrors", "source", "all_splits", "timeout")
         return _list(data_dir, as_json)
-    if source and mirrors:
-        raise click.UsageError("--from and --mirror cannot go together.")
+    if source:
+        options.refuse_idle("with --from", "mirrors", "timeout")
+    if name and name != dataset:
+        options.refuse_idle(f"beside the name {name}", "dataset")
     from idxkit import download as library
     from idxkit.sources import catalog
 

@@ -33,6 +33,8 @@ def export(
     from idxkit.cli.destinations import Destination
     from idxkit.predict.model_files import load_model, trained_last
 
+    if network:
+        options.refuse_idle(f"beside the model {network}", "model_path")
     path = network or model_path or trained_last(dataset, data_dir, ["pt"])
     if path is None:
         raise click.ClickException("there is no network in the dataset's folder. Run `idxkit train`, or pass --model.")

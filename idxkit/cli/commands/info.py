@@ -8,7 +8,7 @@ import click
 from idxkit.cli import options
 from idxkit.cli.printing import remark_notes, result, table
 from idxkit.cli.spelling import respelled
-from idxkit.errors import DataError, IsAModel, list_text, shape_text
+from idxkit.errors import DataError, MissingExtra, list_text, shape_text
 
 if TYPE_CHECKING:
     from idxkit.sources.loading import Loader
@@ -49,13 +49,6 @@ def _print_data(source: str, loader: "Loader", as_json: bool) -> None:
     result(as_json, facts, *table(rows, left=2), *counts)
 
 
-def _is_named_like_a_model(source: str) -> bool:
-    from idxkit.base import suffixes
-
-    kinds = (suffixes.SVC_MODEL, suffixes.NETWORK, suffixes.ONNX)
-    return any(suffixes.content_suffix(source) in kind.suffixes for kind in kinds)
-
-
 @click.command()
 @click.argument("source", default="train")
 @options.reading
@@ -71,12 +64,10 @@ def info(source: str, loader: "Loader", as_json: bool) -> None:
         return _print_model(source, loader, as_json)
     try:
         _print_data(source, loader, as_json)
-    except IsAModel:
-        _print_model(source, loader, as_json)
     except DataError as as_data:
-        if not _is_named_like_a_model(source):
+        if not os.path.isfile(source):
             raise
         try:
             _print_model(source, loader, as_json)
-        except DataError:  # a pickle may be either, and data is what info is mostly given
+        except (DataError, MissingExtra):  # a pickle may be either, and data is what info is mostly given
             raise as_data from None

@@ -75,8 +75,8 @@ def svm_fit(
     from idxkit.metrics import evaluate
     from idxkit.svm import fit  # loaded before the clock starts
 
-    if scheduler and not search:
-        raise click.UsageError("--scheduler goes with --search.")
+    if not search:
+        options.refuse_idle("without --search", "scheduler", "search_rows")
     experiment = learning.plan()
     announce(experiment)
     path, rules = learning.destination(suffixes.SVC_MODEL, experiment)

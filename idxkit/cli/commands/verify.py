@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 def _repair(source: str, output: str, force: bool, loader: "Loader", as_json: bool) -> None:
     from idxkit.base import suffixes
     from idxkit.cli.overwriting import Overwriting
+    from idxkit.sources.arrays import refuse_read_options
     from idxkit.sources.verify import repair
 
+    refuse_read_options(loader, "a repair only copies a file")
     rules = Overwriting(force, loader.files(Path(source)))
     with rules.applied():
         header = repair(source, rules.path(output, suffixes.IDX))
