@@ -27,6 +27,10 @@ class UsageError(IdxkitError, ValueError):
     """Options that are invalid or cannot go together."""
 
 
+class IdleOption(UsageError):
+    """An option has nothing to act on in a source."""
+
+
 class OutputError(IdxkitError):
     """An output could not be written, or would destroy something."""
 

@@ -24,6 +24,9 @@ class Listing(NamedTuple):
     files: list[str]
     folders: list[str]
 
+    def without(self, names: set[str]) -> "Listing":
+        return Listing(*([name for name in kind if name not in names] for kind in self))
+
 
 class Node(ABC):
     """`str(node)` is what messages call it."""

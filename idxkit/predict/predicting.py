@@ -10,7 +10,7 @@ from idxkit.base.nodes import OnDisk
 from idxkit.base.streams import PathLike
 from idxkit.errors import DataError, UsageError
 from idxkit.formats import ReadOptions
-from idxkit.formats.interpret.folders import is_wide_text
+from idxkit.formats.interpret.trees import is_wide_text
 from idxkit.formats.pictures.listing import pictures_under
 from idxkit.formats.registry import detect, named_format
 from idxkit.metrics import classify_dataset

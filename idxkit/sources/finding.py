@@ -9,6 +9,7 @@ from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
 from idxkit.errors import DataError
 from idxkit.formats.idx_names import OutputName, is_numpy, is_spelling_of, plain_words, spelling_key
+from idxkit.formats.locating import archive_around
 from idxkit.sources import catalog
 
 
@@ -65,6 +66,8 @@ def find_path(source: PathLike, splits: Iterable[str]) -> Path:
     """The file or folder that a path means. DIR/NAME also stands for the IDX pair that was written to it."""
     path = Path(source)
     with reading(path):
+        if not path.exists() and archive_around(path):
+            return path
         real = path.resolve()
         refuse_half_finished(real.parent, _output_files(real))
         if not path.exists():

@@ -13,7 +13,9 @@ from idxkit.dataset import Dataset
 from idxkit.errors import DataError, MissingSplit
 from idxkit.formats.interpret.assembly import not_images
 from idxkit.formats.interpret.label_files import labels_beside
+from idxkit.formats.interpret.names import split_named
 from idxkit.formats.interpret.reading import Reading, read
+from idxkit.formats.locating import archive_around, node_at
 from idxkit.formats.options import Context, ReadOptions
 from idxkit.selection import with_class_names
 from idxkit.sources import catalog
@@ -67,8 +69,7 @@ class Loader(NamedTuple):
 
     def _read_split(self, split: str) -> Reading:
         if own := self.own:
-            context = self.context._replace(split=split, requires_split=True)
-            found = read(OnDisk(find_path(own.path, ())), self.options, context)
+            found = read(node_at(find_path(own.path, ())), self.options, self.requiring(split).context)
         else:
             found = read_split(self.entry, split, self.data_dir, self.options, self.context)
         if isinstance(found.data, Dataset):
@@ -86,7 +87,7 @@ class Loader(NamedTuple):
         if split := self.split_name(source):
             found = self._read_split(split)
         else:
-            node = _piped(source) if is_pipe(source) else OnDisk(find_path(source, self._split_names))
+            node = _piped(source) if is_pipe(source) else node_at(find_path(source, self._split_names))
             found = read(node, self.options, self.context)
         data, names = found.data, self.options.class_names
         if names is None or not isinstance(data, Dataset) or (self.context.shares_options and data.labels is None):
@@ -95,6 +96,14 @@ class Loader(NamedTuple):
 
     def load(self, source: PathLike) -> Dataset:
         return images_of(self.read(source), source)
+
+    def requiring(self, split: str) -> "Loader":
+        return self._replace(context=self.context._replace(split=split, requires_split=True))
+
+    def splits_to_visit(self, source: PathLike, found: Reading) -> tuple[str, ...]:
+        """For a verdict on a whole source: its splits, if it has several and `found` is one that nobody chose."""
+        is_chosen = self.split_name(source) or split_named(self.options.key or "") or self.options.labels
+        return found.splits if found.split and len(found.splits) > 1 and not is_chosen and not is_pipe(source) else ()
 
     def sharing(self) -> "Loader":
         """For one of several sources, to which not every option need apply."""
@@ -110,16 +119,16 @@ class Loader(NamedTuple):
 
     def for_test(self, train: Dataset) -> "Loader":
         """For the rows that go with `train`. They have labels of their own, and are another part of their source."""
-        options = self.options._replace(labels=None, key=None)
+        key = None if split_named(self.options.key or "") else self.options.key
+        options = self.options._replace(labels=None, key=key)
         return self.sharing().for_scoring(train.class_names)._replace(options=options)
 
     def test_split_of(self, source: PathLike, train: Dataset) -> Dataset | None:
         """The test split of the source that `train` is from, if it has one."""
         if self.split_name(source) or is_pipe(source) or self.options.labels:
             return None
-        loader = self.for_test(train)
         try:
-            test = loader._replace(context=loader.context._replace(requires_split=True)).load(source)
+            test = self.for_test(train).requiring("test").load(source)
         except MissingSplit:
             return None
         test.name += " (test)"
@@ -133,7 +142,7 @@ class Loader(NamedTuple):
         if split:
             names = self.entry.splits[split].images, self.entry.splits[split].labels
             return [file for name in names if (file := find_file(self.folder, name))]
-        path = Path(source)
+        path = archive_around(Path(source)) or Path(source)
         if path.is_dir():
             return [path, *(file for file in path.rglob("*") if file.is_file())]
         with suppress(DataError):

@@ -9,6 +9,7 @@ from idxkit.base import suffixes
 from idxkit.base.nodes import OnDisk
 from idxkit.base.streams import PathLike, reading
 from idxkit.errors import UsageError
+from idxkit.formats.locating import archive_around
 from idxkit.sources import catalog
 
 SPLIT_NAMES = {"train": "train", "test": "test", "t10k": "test", "val": "val"}
@@ -26,9 +27,9 @@ class OwnDataset(NamedTuple):
 
 def _holds_data(folder: Path) -> bool:
     """Whether it holds more than what commands have written there for a dataset that lies elsewhere."""
-    from idxkit.formats.interpret import folders
+    from idxkit.formats.interpret import folders, trees
 
-    return bool(folders.candidates(folders.Tree(OnDisk(folder))))
+    return bool(folders.candidates(trees.Tree(OnDisk(folder))))
 
 
 def _folder_name(path: Path) -> str:
@@ -47,7 +48,7 @@ def own_dataset(dataset: PathLike, data_dir: PathLike | None) -> OwnDataset | No
     with reading(dataset):
         if is_name and inside.is_dir() and (not path.exists() or _holds_data(inside)):
             return OwnDataset(inside, inside.name)
-        if path.exists() and dataset:
+        if dataset and (path.exists() or archive_around(path)):
             return OwnDataset(path, _folder_name(path))
     raise UsageError(
         f"there is no dataset {os.fspath(dataset)!r}. Give a path, a folder in {catalog.root(data_dir)}, "

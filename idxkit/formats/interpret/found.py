@@ -20,6 +20,7 @@ class Found(NamedTuple):
     names: Sequence[str] | None = None  # of each picture's file; or one name, that of the whole stack
     row_splits: Stored | None = None  # the name of each row's split
     labels_file: Node | None = None  # chosen with them, or known to be about them
+    is_inner: bool = False  # whether the folder around it is a part of the source too
     is_matlab: bool = False
     is_sideways: bool = False  # known to be stored transposed
     notes: Sequence[str] = ()

@@ -18,11 +18,14 @@ _ROLE_WORDS: dict[str, Role] = {
 _WEAK_ROLE_WORDS: dict[str, Role] = {"x": "images", "data": "images", "y": "labels"}  # not in "y-images"
 _FILLER = re.compile(r"set|data|[0-9]+x[0-9x]+")  # the second as in "csvTrainLabel 13440x1"
 _FORMAT = re.compile(r"gz|xz|bz2|zip|idx[0-9]?|u?byte|short|int|float|double|np[yz]|[ct]sv|txt|dat|bin|mat|pkl|h5|pt")
+_LIBSVM_TEST = re.compile(r"\.t(\.gz|\.xz|\.bz2)?$")
 _SHARD_WORDS = {"of", "batch", "part", "shard", "chunk"}
 
 _ROLE = "|".join([*_ROLE_WORDS, *_WEAK_ROLE_WORDS, "set"])
 _SPLIT = "training|train|testing|test|validation|valid|val"
-_GLUED = re.compile(rf"({_ROLE})?({_SPLIT})({_ROLE})?([0-9]+)?|([xy])(tr|te|[0-9]+)")  # trainx, xtr, test0
+_GLUED = re.compile(
+    rf"({_ROLE})?({_SPLIT})({_ROLE})?([0-9]+)?|([xy])(tr|te)|([xy]|part|batch)([0-9]+)"
+)  # trainx, xtr, test0
 
 
 def split_named(text: str) -> str | None:
@@ -61,9 +64,13 @@ class Meaning(NamedTuple):
 
 def meaning(path: str) -> Meaning:
     """Of names joined by "/". The last word for a split counts, and only the last name gives a role."""
-    words = _words(path)
+    words, name = _words(path), path.rpartition("/")[2]
     splits = [_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS]
-    roles = _role_words(_words(path.rpartition("/")[2]))
+    if splits[-2:] == [TRAIN, VALIDATION] and {TRAIN, VALIDATION} <= set(map(split_named, _words(name))):
+        splits.pop()  # train_valid holds all that is not for testing
+    if _LIBSVM_TEST.search(name):
+        splits, words = [TEST], [word for word in words if word != "t"]
+    roles = _role_words(_words(name))
     telling = {*_SPLIT_WORDS, *_ROLE_WORDS, *roles}
     rest = [word for word in words if not (word in telling or _FILLER.fullmatch(word) or _FORMAT.fullmatch(word))]
     role = "labels" if "labels" in roles.values() else next(iter(roles.values()), None)

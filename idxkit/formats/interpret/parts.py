@@ -12,8 +12,8 @@ from idxkit.formats.contents import Item, Pictures, Stored, Table
 from idxkit.formats.interpret.columns import ID_NAME, MOST_ONE_HOT_COLUMNS, SPLIT_COLUMNS
 from idxkit.formats.interpret.label_evidence import DISTINCT_IDS
 from idxkit.formats.interpret.label_tables import LABEL_NAMES
-from idxkit.formats.interpret.names import TEST, TRAIN, VALIDATION, meaning
-from idxkit.formats.interpret.splits import Choice, Wish, by_split, choose_split
+from idxkit.formats.interpret.names import SPLITS, TEST, TRAIN, VALIDATION, meaning, split_named
+from idxkit.formats.interpret.splits import Choice, Wish, by_split, choose_split, no_such_split
 
 CLASS_NAME_KEYS = ("class_names", "classes", "label_names", "target_names", "list_classes")
 MOST_LISTED = 20
@@ -136,6 +136,15 @@ def _stated_labels(items: Items, images: str, label_column: str) -> str | None:
     return spelled.get(f"{group}/{label_column}".casefold()) or spelled.get(label_column.casefold())
 
 
+def _counterpart(source: str, items: Items, name: str, split: str) -> str:
+    """The array that is named like this one, in `split`."""
+    wanted = meaning(name)._replace(split=split)
+    alike = [other for other in items if meaning(other) == wanted]
+    if len(alike) != 1:
+        raise no_such_split(source, split, ())
+    return alike[0]
+
+
 def choose_parts(source: str, items: Items, wish: Wish, label_column: str | None, by_name: bool) -> Parts:
     """With `by_name`, several stacks of images may be taken."""
     if len(items) == 1 and wish.key not in items:
@@ -147,17 +156,21 @@ def choose_parts(source: str, items: Items, wish: Wish, label_column: str | None
         groups = {split: [name] for split, name in zip(_SPLITS_IN_ORDER[len(pairs)], pairs, strict=True)}
     images, _, labels = (wish.key or "").partition(",")
     if images in items and (not labels or labels in items):
-        choice = Choice([images], meaning(images).split, (), [], Wish())
+        if wish.is_required:
+            images, labels = (name and _counterpart(source, items, name, wish.split) for name in (images, labels))
+        choice = Choice(
+            [images], meaning(images).split, tuple(split for split in SPLITS if split in groups), [], Wish()
+        )
     else:
         choice = choose_split(source, groups, wish)
-        if choice.rest.key and choice.rest.key not in ("train", "test", "val"):
+        if choice.rest.key and not split_named(choice.rest.key) and wish.is_for_this_source:
             choice = choice._replace(names=[])
         labels = ""
     chosen = _only(source, items, choice.names, by_name)
     notes = list(choice.notes)
     if len(choice.names) > len(chosen):
         notes.append(f'took "{chosen[0]}" as the images (`key=` takes another array)')
-    if labels or by_name or label_column == "none" or isinstance(items[chosen[0]], Table):
+    if labels or len(chosen) > 1 or label_column == "none" or isinstance(items[chosen[0]], Table):
         return Parts(chosen, labels or None, choice._replace(notes=notes))
     if label_column and (stated := _stated_labels(items, chosen[0], label_column)):
         return Parts(chosen, stated, choice._replace(notes=notes), uses_label_column=True)

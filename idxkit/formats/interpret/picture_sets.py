@@ -12,20 +12,23 @@ from idxkit.dataset import class_name, number_classes
 from idxkit.errors import DataError, list_text
 from idxkit.formats import sidecar
 from idxkit.formats.contents import Encoded, Pictures, Stored
-from idxkit.formats.interpret.folders import Tree
+from idxkit.formats.interpret.folders import TOP, is_wrapper
 from idxkit.formats.interpret.found import Found
+from idxkit.formats.interpret.names import meaning
+from idxkit.formats.interpret.trees import Tree
 from idxkit.formats.pictures.listing import SIDECAR
 
 MAX_ROW_DIGITS = 15
 
 
 def _class_folders(tree: Tree) -> dict[str, Tree]:
-    folders = {name: folder for name, folder in tree.folders.items() if folder.picture_count}
+    folders = tree.picture_folders
     for folder in folders.values():
-        if nested := [name for name, inner in folder.folders.items() if inner.picture_count]:
+        if nested := list(folder.picture_folders):
             raise DataError(
                 f"{folder.node}: holds folders of pictures ({list_text(nested, 3)}), where pictures of one "
-                "class are expected. Name the folder whose sub-folders are the classes."
+                "class are expected. Name the folder whose sub-folders are the classes, or take them all with "
+                "`label_pattern=`."
             )
     if tree.pictures and folders:
         raise DataError(
@@ -45,11 +48,11 @@ def _row_order(names: list[str], is_ours: bool) -> Array:
 
 
 class _Files(Sequence[str]):
-    """The pictures' paths in their set, in the order of the rows."""
+    """The pictures' paths in their source, in the order of the rows."""
 
-    def __init__(self, folders: Mapping[str, Tree], is_ours: bool) -> None:
+    def __init__(self, top: str, folders: Mapping[str, Tree], is_ours: bool) -> None:
         self._folders = list(folders.values())
-        self._prefixes = [f"{name}/" if name else "" for name in folders]
+        self._prefixes = [f"{top}{name}/" if name else top for name in folders]
         self._names = [name for folder in self._folders for name in folder.pictures]
         self._order = _row_order(self._names, is_ours)
         counts = [len(folder.pictures) for folder in self._folders]
@@ -80,13 +83,10 @@ class _Files(Sequence[str]):
             yield titles[owner] + name, nodes[owner].content_of(name)
 
 
-def _number_folders(
-    folders: list[str], facts: Mapping[str, Any], known: Sequence[str] | None
-) -> tuple[Array, Sequence[str] | None]:
+def _number_folders(folders: list[str], facts: Mapping[str, Any]) -> tuple[Array, Sequence[str] | None]:
     """The label of each class folder, and the class names."""
     recorded = facts.get("folders", {})
-    if recorded:
-        known = facts.get("class_names")
+    known = facts.get("class_names") if recorded else None
     if all(folder in recorded for folder in folders):
         labels = np.array([recorded[folder] for folder in folders])
         return labels.astype(smallest_integer(labels)), known
@@ -94,26 +94,44 @@ def _number_folders(
     return number_classes(texts, known)
 
 
-def _classes_of(trees: Sequence[Tree]) -> list[str]:
-    return [name for tree in trees if tree.has_classes for name in _class_folders(tree)]
+def _all_folders(tree: Tree, path: str = "") -> Iterator[tuple[str, Tree]]:
+    yield path, tree
+    for name, folder in tree.picture_folders.items():
+        yield from _all_folders(folder, f"{path}/{name}" if path else name)
 
 
-def picture_set(tree: Tree, is_inner: bool, others: Sequence[Tree], known: Sequence[str] | None) -> Found:
-    """`is_inner` says that it lies inside the source. The classes of the `others` are numbered with its own."""
-    facts = sidecar.read_node(tree.node.find(SIDECAR)) if tree.is_ours else {}
-    folders = _class_folders(tree) if tree.has_classes else {}
-    elsewhere, notes = _classes_of(others), []
-    name = tree.node.name
-    if not folders and is_inner and not facts:
-        if name.isdecimal() or len(name) == 1 or name in (*elsewhere, *(known or ())):
-            folders = {name: tree}
-        elif not others:
-            notes.append(f'took its only folder for no class (`class_names=["{name}"]` makes it one)')
-    files = _Files(folders or {"": tree}, is_ours=bool(facts))
+def _found(path: str, tree: Tree, folders: Mapping[str, Tree], is_ours: bool) -> tuple[Found, Array]:
+    """Also gives each picture's place among the `folders`."""
+    files = _Files("" if path == TOP else f"{path}/", folders, is_ours)
     if not files:
         raise DataError(f"{tree.node}: holds no pictures. The layout is {tree.node}/CLASS/NAME.png.")
-    found = Found(tree.node, "images", Pictures(len(files), files.contents), names=files, notes=notes)
-    if not folders:
-        return found
-    by_folder, class_names = _number_folders([*folders, *([] if facts else elsewhere)], facts, known)
-    return found._replace(labels=Stored.of(by_folder[files.owners]), class_names=class_names)
+    found = Found(tree.node, "images", Pictures(len(files), files.contents), names=files, is_inner=path != TOP)
+    return found, files.owners
+
+
+def _unused_tables(tree: Tree) -> list[str]:
+    tables = [name for name in tree.files if meaning(name).role == "labels"]
+    return [f"took its folders as the classes (`labels=` takes {tables[0]} instead)"] if tables else []
+
+
+def picture_set(
+    path: str, tree: Tree, others: Sequence[Tree], known: Sequence[str] | None, has_labels_apart: bool
+) -> Found:
+    """The pictures at `path` in a source. The classes of the `others` are numbered with theirs."""
+    facts = sidecar.read_node(tree.node.find(SIDECAR)) if tree.is_ours else {}
+    if tree.has_parts or (tree.has_classes and has_labels_apart):
+        return _found(path, tree, dict(_all_folders(tree)), bool(facts))[0]
+    elsewhere = [name for other in others if other.has_classes for name in other.picture_folders]
+    if tree.has_classes and (folders := _class_folders(tree)):
+        found, owners = _found(path, tree, folders, bool(facts))
+        classes, notes = list(folders), _unused_tables(tree)
+    else:
+        found, owners = _found(path, tree, {"": tree}, bool(facts))
+        name = tree.node.name
+        if facts or is_wrapper(path) or has_labels_apart:
+            return found
+        if not (name.isdecimal() or len(name) == 1 or name in (*elsewhere, *(known or ()))):
+            return found._replace(notes=[f'took its only folder for no class (`class_names=["{name}"]` makes it one)'])
+        classes, notes = [name], []
+    by_folder, class_names = _number_folders([*classes, *([] if facts else elsewhere)], facts)
+    return found._replace(labels=Stored.of(by_folder[owners]), class_names=class_names, notes=notes)

@@ -10,7 +10,7 @@ from idxkit.base.lookalikes import zip_kind
 from idxkit.base.nodes import Node
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import Rows
-from idxkit.errors import DataError, UsageError
+from idxkit.errors import DataError, IdleOption, UsageError
 from idxkit.formats import registry, sidecar
 from idxkit.formats.contents import Contents, Stored
 from idxkit.formats.interpret import parts
@@ -92,16 +92,16 @@ def _search_folder(node: Node, wish: Wish, options: ReadOptions, context: Contex
     from idxkit.formats.interpret.picture_sets import picture_set
 
     by_name = bool(options.label_pattern)
-    chosen = folders.choose(folders.Tree(node), wish, by_name)
+    chosen = folders.choose(node, wish, by_name)
     choice, searches = chosen.choice, []
     for name, part in chosen.parts.items():
         if isinstance(part, Node):
             search = _search_file(part, choice.rest, options, context, is_inner=True)
-            if by_name and len(search.found) == 1:
+            if len(search.found) == 1:
                 search = search._replace(found=[search.found[0]._replace(names=[name])])
         else:
-            is_inner = name != "." and not folders.is_wrapper(name)
-            pictures = picture_set(part, is_inner, chosen.others, options.class_names or context.classes)
+            known = options.class_names or context.classes
+            pictures = picture_set(name, part, chosen.others, known, by_name or bool(options.labels or chosen.labels))
             search = _Search([pictures], None, (), [], choice.rest)
         searches.append(search)
     first = searches[0]
@@ -150,7 +150,7 @@ def _by_row(reading: Reading, row_splits: Array, wish: Wish) -> Reading | None:
 
 
 def read(node: Node, options: ReadOptions, context: Context) -> Reading:
-    wish = Wish(options.key, context.split, context.requires_split)
+    wish = Wish(options.key, context.split, context.requires_split, not context.shares_options)
     if node.is_dir:
         search = _search_folder(node, wish, options, context)
     else:
@@ -182,5 +182,5 @@ def _interpreted(node: Node, search: _Search, options: ReadOptions, context: Con
     if rest.is_required:
         raise no_such_split(node, rest.split, ())
     if rest.key and not context.shares_options:
-        raise UsageError(f"{node}: has no split, file or array {rest.key!r} for `key=` to choose. Leave it out.")
+        raise IdleOption(f"{node}: has no split, file or array {rest.key!r} for `key=` to choose. Leave it out.")
     return reading

@@ -120,6 +120,7 @@ class PictureDecoder:
         self.dtype: np.dtype[np.generic] = np.dtype("uint8")
         self._first_of_type: dict[np.dtype[np.generic], str] = {}
         self._files = 0
+        self._empty: dict[int, str] = {}
         self._paged: dict[int, tuple[str, int]] = {}  # by a file's place, its name and its number of pages
 
     def read(self, pictures: Callable[[], Iterator[Named]]) -> Rows:
@@ -138,9 +139,13 @@ class PictureDecoder:
                 f"multiplied its 8-bit pictures by {TO_16_BITS}, to match 16-bit ones such as "
                 f"{self._first_of_type[self.dtype]}"
             )
-        if self._paged:
+        if self._paged or self._empty:
             self.pages = np.ones(self._files, np.intp)
             self.pages[list(self._paged)] = [count for _, count in self._paged.values()]
+            self.pages[list(self._empty)] = 0
+        if self._empty:
+            self.notes.append(f"left out empty files: {list_text(self._empty.values(), 3)}")
+        if self._paged:
             files = [f"{name} ({count:,})" for name, count in self._paged.values()]
             self.notes.append(f"took each page as an image: {list_text(files, 3)}")
 
@@ -194,10 +199,15 @@ class PictureDecoder:
                 for place, (name, content) in enumerate(batch, self._files):
                     yield from self._with_pillow(place, name, content)
             self._files += len(batch)
+        if self._files == len(self._empty):
+            raise DataError(f"{list_text(self._empty.values(), 3)}: is empty. Copy or download it again.")
 
     def _with_pillow(self, place: int, name: str, content: bytes) -> Iterator[tuple[str, Array]]:
         from idxkit.images import opening
 
+        if not content:  # it holds nothing that could be lost; notMNIST is published with some
+            self._empty[place] = name
+            return
         picture = opening.open_picture(content, name)
         if not opening.has_pages(picture, name):
             # Given the file's bytes, preparing may decode a JPEG at a smaller size.

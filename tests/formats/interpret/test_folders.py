@@ -150,3 +150,103 @@ def test_an_archive_of_class_folders_on_standard_input(cli, train):
     pictures(train, "digits/{label}/{row}.png")
     cli("to-npz", "-", "-o", "a.npz", stdin=Path(shutil.make_archive("a", "zip", ".", "digits")).read_bytes())
     assert_same("a.npz", by_class(train))
+
+
+@pytest.mark.parametrize("figures", [1, 8])
+def test_a_projects_figures_do_not_hide_its_data(train, figures):
+    idxkit.save(train, "project/digits.npz")
+    pictures(train[:figures], "project/images/{row}.png")
+    pictures(train[:figures], "project/results/{row}.png")
+    assert_same("project", train)
+
+
+def test_a_file_beside_class_folders_is_said(train, test):
+    pictures(train, "f/{label}/{row}.png")
+    idxkit.save(test, "f/copy.npz")
+    found = idxkit.load("f")
+    assert_same(found, by_class(train))
+    assert "not copy.npz" in found.notes[0]
+
+
+def test_folders_that_are_parts_are_no_classes(train):
+    pictures(train[:30], "f/images_part_1/a{row}.png")
+    pictures(train[30:], "f/images_part_2/b{row}.png")
+    names = [f"{letter}{row}" for letter in "ab" for row in range(30)]
+    write("f/metadata.csv", "image_id,dx\n" + "".join(f"{n},{y}\n" for n, y in zip(names, train.labels, strict=True)))
+    assert_same("f", train)
+
+
+def test_a_file_for_the_class_train_is_no_split(train):
+    for name in ("cat", "dog", "train"):
+        idxkit.save(train.images[:5], f"f/bitmap_{name}.npy")
+    assert idxkit.load("f", label_pattern=r"bitmap_(\w+)").class_names == ["cat", "dog", "train"]
+
+
+def test_an_unreadable_training_file_is_named(test):
+    idxkit.save(test, "f/mnist_test.csv")
+    write("f/mnist_train.csv", "version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(IdxkitError, match=r"mnist_train\.csv.*Git LFS pointer"):
+        idxkit.load("f")
+
+
+@pytest.mark.parametrize(("learn", "score"), [("a_train_valid.amat", "a_test.amat"), ("usps", "usps.t")])
+def test_other_names_for_splits(train, test, learn, score):
+    idxkit.save(train, f"f/{learn}", "csv")
+    idxkit.save(test, f"f/{score}", "csv")
+    assert_same(idxkit.load("train", "f"), train)
+    assert_same(idxkit.load("test", "f"), test)
+
+
+@pytest.mark.parametrize("key", ["two", "two-train-images-idx3-ubyte"])
+def test_one_key_chooses_a_dataset_for_every_split(train, test, key):
+    for name, data in {"one-train": test, "one-test": train, "two-train": train, "two-test": test}.items():
+        idxkit.save(data, f"f/{name}", "idx")
+    assert_same(idxkit.load("train", "f", key=key), train)
+    assert_same(idxkit.load("test", "f", key=key), test)
+
+
+def test_a_path_may_lead_into_an_archive(train):
+    idxkit.save(train.images, "set/in/a.npy")
+    np.savetxt("set/answers.txt", train.labels, "%d")
+    shutil.make_archive("set", "zip", "set")
+    assert_same(idxkit.load("set.zip/in/a.npy", labels="set.zip/answers.txt"), train)
+
+
+def test_a_pattern_joins_nested_folders(train):
+    for name in ("greek/alpha", "greek/beta", "latin/a", "latin/b"):
+        pictures(train[:2], f"f/{name}/{{row}}.png")
+    found = idxkit.load("f", label_pattern=r"(\w+/\w+)/\d")
+    assert found.class_names == ["greek/alpha", "greek/beta", "latin/a", "latin/b"]
+
+
+def test_one_table_for_the_pictures_of_both_splits(train, test):
+    rows = ["file_name,label\n"]
+    for name, data in (("train", train), ("test", test)):
+        pictures(data, f"f/{name}/s{{row}}.png")
+        rows += [f"{name}/s{row}.png,{label}\n" for row, label in enumerate(data.labels)]
+    write("f/metadata.csv", "".join(rows))
+    assert_same(idxkit.load("train", "f"), train)
+    assert_same(idxkit.load("test", "f"), test)
+
+
+def test_an_empty_picture_is_left_out_and_said(train):
+    pictures(train, "f/{label}/{row}.png")
+    write("f/3/broken.png", "")
+    found = idxkit.load("f")
+    assert_same(found, by_class(train))
+    assert "broken.png" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "header"), [("f.csv", "ImageId,Label"), ("f/split.csv", "file,split"), ("labels.csv", "id,label")]
+)
+def test_tables_that_are_not_these_pictures_labels(train, name, header):
+    pictures(train, "f/{row}.png")
+    write(name, header + "\n" + "".join(f"{row},{row % 2}\n" for row in range(60)))
+    assert idxkit.load("f").labels is None
+
+
+def test_parquet_partitioned_by_label(train):
+    pytest.importorskip("pyarrow")
+    train.to_pandas().to_parquet("f", partition_cols=["label"])
+    assert_same("f", by_class(train))
