@@ -1,43 +1,52 @@
 """Sources for the commands that take any array, and not only images."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from idxkit.base.streams import PathLike, file_inside
+from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
 from idxkit.dataset.plain import Rowless, array_text, as_dataset, is_stack
-from idxkit.errors import DataError, UsageError
+from idxkit.errors import DataError, IdleOption, UsageError
+from idxkit.formats.interpret.reading import Reading
 from idxkit.selection import concatenate
 from idxkit.sources.loading import Loader, is_pipe
 
 
-def read_array(source: PathLike, loader: Loader) -> tuple[Dataset, str]:
-    """A dataset, or any other array in the form that `idxkit.dataset.plain` describes; and its format."""
+def read_array(source: PathLike, loader: Loader) -> tuple[Dataset, Reading]:
+    """A dataset, or any other array in the form that `idxkit.dataset.plain` describes; and how it was read."""
     found = loader.read(source)
     if isinstance(found.data, Dataset):
-        return found.data, found.format
+        return found.data, found
     if is_pipe(source):
-        return as_dataset(found.data, "standard input"), found.format
-    return as_dataset(found.data, str(source), [file_inside(Path(source))]), found.format
+        return as_dataset(found.data, "standard input"), found
+    return as_dataset(found.data, str(source), loader.files(source)[:1]), found
 
 
 def load_array(source: PathLike, loader: Loader) -> Dataset:
     return read_array(source, loader)[0]
 
 
-def load_each(sources: Sequence[PathLike], loader: Loader) -> list[Dataset]:
-    """`load_array` for several sources that share the loader's options."""
+def read_each(sources: Sequence[PathLike], loader: Loader) -> list[tuple[Dataset, Reading]]:
+    """`read_array` for several sources that share the loader's options, each of which must act on one."""
     if loader.options.labels and len(sources) > 1:
         raise UsageError("`labels=` goes with one source.")
     if list(sources).count("-") > 1:
         raise UsageError("standard input (-) can be only one of the sources.")
-    if len(sources) > 1:
-        loader = loader.sharing()
-    parts: list[Dataset] = []
+    parts = []
+    idle_for = 0
     for source in sources:
-        parts.append(load_array(source, loader))
-        loader = loader.knowing(parts[-1].class_names)
+        try:
+            parts.append(read_array(source, loader.sharing() if len(sources) > 1 and is_pipe(source) else loader))
+        except IdleOption:
+            idle_for += 1
+            if idle_for == len(sources):
+                raise
+            parts.append(read_array(source, loader.sharing()))
+        loader = loader.knowing(parts[-1][0].class_names)
     return parts
+
+
+def load_each(sources: Sequence[PathLike], loader: Loader) -> list[Dataset]:
+    return [data for data, _ in read_each(sources, loader)]
 
 
 def refuse_read_options(loader: Loader, reason: str) -> None:

@@ -1,13 +1,18 @@
 """Whether two sources hold the same data, and where they first differ."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from idxkit.base.arrays import Array
+from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset, class_name
 from idxkit.dataset.plain import Rowless, array_text, whole_shape
+from idxkit.errors import list_text
+from idxkit.sources.arrays import load_each, read_each
 from idxkit.sources.likeness import differing, row_hashes, row_spans, value_hint
+from idxkit.sources.loading import Loader
 
 
 class Difference(NamedTuple):
@@ -15,7 +20,7 @@ class Difference(NamedTuple):
 
     Attributes
     ----------
-    kind : "shape", "rows", "values", "labels" or "class_names"
+    kind : "shape", "rows", "values", "labels", "class_names" or "splits"
     message : str
     first, second
         What each has there: its shape, its number of rows, a value, a class name, or whether it has any.
@@ -213,3 +218,28 @@ def compare(first: Dataset, second: Dataset) -> Comparison:
         remarks.append(labels.remark)
     differences = [found for found in (shape, values, *labels.differences) if found]
     return Comparison(differences, remarks, _hint(first, second, values, labels))
+
+
+def _with_split(found: Comparison, split: str) -> Comparison:
+    differences = [one._replace(message=f"in the {split} split, {one.message}") for one in found.differences]
+    return found._replace(differences=differences)
+
+
+def compare_sources(sources: Sequence[PathLike], loader: Loader) -> tuple[list[Dataset], Comparison]:
+    """`compare` for two sources, split by split if both have several. Also gives what was read."""
+    (first, first_found), (second, second_found) = read_each(sources, loader)
+    mine, theirs = loader.splits_to_visit(sources[0], first_found), loader.splits_to_visit(sources[1], second_found)
+    if not mine or not theirs:
+        return [first, second], compare(first, second)
+    parts, each = [], []
+    for split in filter(theirs.__contains__, mine):
+        pair = load_each(sources, loader.requiring(split))
+        each.append(_with_split(compare(*pair), split))
+        parts += pair
+    differences = [one for found in each for one in found.differences]
+    if mine != theirs:
+        message = f"{first.name} has the splits {list_text(mine)}, and {second.name} has {list_text(theirs)}"
+        differences.append(Difference("splits", message, mine, theirs))
+    remarks = [f"compared the splits {list_text(filter(theirs.__contains__, mine))}"]
+    remarks += dict.fromkeys(remark for found in each for remark in found.remarks)
+    return parts, Comparison(differences, remarks, next((found.hint for found in each if found.hint), None))

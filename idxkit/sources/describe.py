@@ -58,7 +58,7 @@ def _class_counts(data: Dataset) -> dict[str, int] | None:
 
 def describe(source: PathLike, loader: Loader) -> dict[str, Any]:
     """The files, format, shape, type, value range and class counts of a dataset or of any array."""
-    data, format = read_array(source, loader)
+    data, found = read_array(source, loader)
     low, high = _value_range(images for images, _ in data.blocks(CHUNK))
     files = [str(file) for file in data.files] or [data.name]
     return {
@@ -69,6 +69,7 @@ def describe(source: PathLike, loader: Loader) -> dict[str, Any]:
         "max": high,
         "classes": _class_counts(data),
         "notes": list(data.notes),
-        "format": format,
-        "magic": _magic(data.files) if format == "idx" else None,
+        "format": found.format,
+        "splits": list(found.splits),
+        "magic": _magic(data.files) if found.format == "idx" else None,
     }

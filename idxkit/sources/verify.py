@@ -10,9 +10,12 @@ from idxkit.base import suffixes
 from idxkit.base.nodes import OnDisk
 from idxkit.base.staging import atomic
 from idxkit.base.streams import CHUNK, PathLike, file_inside, open_stream
+from idxkit.dataset import Dataset
+from idxkit.dataset.plain import array_text, as_dataset
 from idxkit.errors import DataError, shape_text
 from idxkit.formats.idx_names import spelling_key
 from idxkit.formats.interpret.assembly import UNLABELLED
+from idxkit.formats.interpret.reading import Reading
 from idxkit.formats.registry import detect
 from idxkit.sources import catalog
 from idxkit.sources.finding import required_file
@@ -100,14 +103,26 @@ def _check_idx(path: Path, entry: catalog.Entry | None) -> Finding:
     return Finding(str(path), True, f"{header}; {verdict}")
 
 
-def _check_loads(source: PathLike, loader: Loader) -> Finding:
+def _check_one(title: str, source: PathLike, loader: Loader) -> tuple[Finding, Reading | None]:
     try:
-        data = loader.load(source)
+        found = loader.read(source)
     except DataError as error:
-        return _fault(source, error)
+        return _fault(source, error)._replace(path=title), None
+    data = found.data
+    if not isinstance(data, Dataset):
+        return Finding(title, True, array_text(as_dataset(data, title))), found
     labelled = "no labels" if data.labels is None else "a label for each"
     notes = "".join(f"; {note}" for note in data.notes if note != UNLABELLED)
-    return Finding(str(source), True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}{notes}")
+    return Finding(
+        title, True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}{notes}"
+    ), found
+
+
+def _check_loads(source: PathLike, loader: Loader) -> list[Finding]:
+    """Every split of a source that has several."""
+    finding, found = _check_one(str(source), source, loader)
+    splits = loader.splits_to_visit(source, found) if found else ()
+    return [_check_one(f"{source} ({split})", source, loader.requiring(split))[0] for split in splits] or [finding]
 
 
 class _Plan(NamedTuple):
@@ -149,7 +164,7 @@ def verify(source: PathLike, loader: Loader) -> list[Finding]:
         return [_fault(source, error)]
     findings = [_check_idx(file, plan.entry) for file in plan.idx_files]
     if all(finding.ok for finding in findings) and _holds_images(source, loader):
-        findings.append(_check_loads(source, loader))
+        findings += _check_loads(source, loader)
     return findings
 
 

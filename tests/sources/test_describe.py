@@ -17,6 +17,7 @@ def test_a_dataset():
         "max": 14,
         "classes": {"cat": 1, "dog": 2},
         "notes": [],
+        "splits": [],
         "format": "idx",
         "magic": 2051,
     }

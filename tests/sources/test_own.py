@@ -4,6 +4,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import idxkit
@@ -86,3 +87,35 @@ def test_options_act_on_a_known_split(cli, small_mnist):
     assert cli.json("info", "train", "--label-column", "none")["classes"] is None
     assert cli.json("svm-fit", "--size", "14x14", "--transpose")["accuracy"] > 0.8
     assert "--key" in cli.error("info", "train", "--key", "test", status=2)
+
+
+def test_verify_and_diff_cover_every_split(cli, keras, drawn):
+    arrays = dict(np.load(keras))
+    np.savez("other.npz", **arrays | {"x_test": 255 - arrays["x_test"]})
+    assert "in the test split" in cli("diff", keras, "other.npz", status=1).stdout
+    cli("diff", keras, "other.npz", "--key", "train")
+    np.savez("short.npz", **arrays | {"y_test": arrays["y_test"][1:]})
+    assert "short.npz (test): " in cli.error("verify", "short.npz")
+
+
+def test_outputs_in_a_datasets_folder_are_no_part_of_it(cli, drawn):
+    for split, data in (("train", drawn[:100]), ("test", drawn[100:130])):
+        idxkit.save(data, f"data/mine/x_{split}.npy")
+    cli("to-npy", "train", "--max", 20, "--dataset", "mine")
+    cli("to-images", "train", "--max", 20, "--dataset", "mine")
+    cli("svm-fit", "--dataset", "mine")
+    cli("evaluate", "--dataset", "mine", "--plots", "data/mine/figures")
+    assert_same(idxkit.load("train", "mine"), drawn[:100])
+
+
+@pytest.mark.parametrize("option", ["--key test", "--label-column last", "--label-pattern (a)", "--scale 255"])
+def test_an_option_must_act_on_one_of_several_sources(cli, drawn, option):
+    for name in ("a.npz", "b.npz"):
+        idxkit.save(drawn[:20], name)
+    assert option.split()[0] in cli.error("to-npz", "a.npz", "b.npz", *option.split(), "-o", "c.npz", status=2)
+
+
+def test_numbers_scored_as_named_classes_are_said(cli, drawn):
+    idxkit.save(drawn[:100].replace(class_names=list("abcdefghij")), "named.npz")
+    idxkit.save(drawn[100:130], "plain.npz")
+    assert '0 is "a"' in cli("svm-fit", "--train", "named.npz", "--test", "plain.npz").stderr

@@ -24,13 +24,11 @@ def diff(sources: tuple[str, str], loader: "Loader", as_json: bool) -> None:
       idxkit diff test data/mnist/t10k.csv
     """
     from idxkit.dataset.plain import array_text
-    from idxkit.sources.arrays import load_each
-    from idxkit.sources.compare import compare
+    from idxkit.sources.compare import compare_sources
 
-    first, second = load_each(sources, loader)
+    (first, second, *_), found = compare_sources(sources, loader)
     remark_on(first)
     remark_on(second)
-    found = compare(first, second)
     lines = [f"Different: {difference.message}" for difference in found.differences]
     if found.same:
         lines.append(f"The same data: {array_text(first)}{'' if first.labels is None else ', and their labels'}")

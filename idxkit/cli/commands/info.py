@@ -45,6 +45,8 @@ def _print_data(source: str, loader: "Loader", as_json: bool) -> None:
         ["Range", "no values" if facts["min"] is None else f"{facts['min']} to {facts['max']}"],
         ["Classes", len(facts["classes"]) if facts["classes"] else "no labels"],
     ]
+    if facts["splits"]:
+        rows.append(["Splits", ", ".join(facts["splits"])])
     counts = table([[f"  {name}", f"{count:,}"] for name, count in (facts["classes"] or {}).items()])
     result(as_json, facts, *table(rows, left=2), *counts)
 

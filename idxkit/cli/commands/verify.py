@@ -48,9 +48,11 @@ def verify(
         return _repair(sources[0], output, force, loader, as_json)
     if repair or output:
         raise click.UsageError("--repair takes one IDX file and -o PATH.")
+    if not sources:
+        sources = (str(loader.own.path),) if loader.own else ("train", "t10k")
     findings = [
         finding._replace(message=respelled(finding.message))
-        for source in sources or ("train", "t10k")
+        for source in sources
         for finding in library.verify(source, loader)
     ]
     sound = [f"{finding.path}: OK; {finding.message}" for finding in findings if finding.ok]
