@@ -127,6 +127,11 @@ def _names_of(labels: list[int], model: Model, data: Dataset) -> list[str]:
     return [by_number.get(label, str(label)) for label in labels]
 
 
+def _first_renamed(labels: list[int], numbers: Array, names: Sequence[str]) -> str | None:
+    taken = ((label, names[number]) for label, number in zip(labels, numbers.tolist(), strict=True))
+    return next((f'{label} is "{name}"' for label, name in taken if name != str(label)), None)
+
+
 def evaluate(model: Model, data: Dataset, strict: bool = True) -> Evaluation:
     """Score a model on a labelled dataset, which is read a block at a time.
 
@@ -155,6 +160,8 @@ def evaluate(model: Model, data: Dataset, strict: bool = True) -> Evaluation:
     present, places = np.unique(data.require_labels("scoring"), return_inverse=True)
     numbering, known = Numbering(model.class_names), len(model.info.classes)
     numbers, notes = numbering.add(_names_of(present.tolist(), model, data), data.name)
+    if not data.class_names and (renamed := _first_renamed(present.tolist(), numbers, numbering.names)):
+        notes = [*notes, f"took the numbers in {data.name} as the model's classes, in order, so that {renamed}"]
     unknown = numbering.names[known:]
     if unknown and (strict or numbers.min() >= known):
         raise DataError(

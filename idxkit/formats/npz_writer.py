@@ -14,11 +14,12 @@ from idxkit.base.limits import MAX_UNPACKED
 from idxkit.base.staging import atomic
 from idxkit.base.streams import CHUNK
 from idxkit.dataset import Dataset
+from idxkit.dataset.classes import numbers_are_names
 from idxkit.dataset.plain import is_stack
 from idxkit.formats import sidecar
 from idxkit.formats.npy_writer import write_array
 from idxkit.formats.options import WriteOptions
-from idxkit.selection import numbered_alike
+from idxkit.selection import numbered_alike, with_class_names
 
 DEFLATE_LEVEL = 2  # of isal's 0 to 3
 
@@ -36,8 +37,12 @@ def _open_member(archive: zipfile.ZipFile, key: str, size: int) -> IO[bytes]:
 def _parts(data: Dataset, test: Dataset | None) -> dict[tuple[str, str], Dataset]:
     """By the keys of their images and labels."""
     if test is not None:
-        if test.class_names:  # plain numbers are the training split's, as when a model is scored
+        if test.class_names:
             data, test = numbered_alike([data, test])
+        elif test.labels is not None and numbers_are_names(
+            list(test.class_counts()), dict(enumerate(data.class_names or ()))
+        ):
+            test = with_class_names(test, data.class_names or ())
         return {("x_train", "y_train"): data, ("x_test", "y_test"): test}
     return {("images" if is_stack(data) else "array", "labels"): data}
 

@@ -98,7 +98,7 @@ FORMATS = {
 WRITERS = {name: format.writer for name, format in FORMATS.items() if format.writer}
 
 _PLAIN_NUMBERS = re.compile(rb"[-+.,;0-9eE \t\r\n]+")
-_NOT_IN_TEXT = re.compile(rb"[\0-\x08\x0e-\x19\x1c-\x1f]|[\xf8-\xff]{4}")
+_NOT_IN_TEXT = re.compile(rb"[\0-\x08\x0e-\x19\x1c-\x1f]")
 _LITTLE_ENDIAN_IDX = re.compile(rb"[\1-\x40][\x08\x09\x0b-\x0e]\0\0")
 _MNIST_PIXELS = 28 * 28
 
@@ -111,6 +111,11 @@ def named_format(name: str) -> str | None:
     by_suffix = next((key for key, format in FORMATS.items() if suffix in format.suffixes), None)
     is_named_like_idx = plain.endswith("ubyte") or re.search(r"[-._]idx[0-9]", plain)
     return "idx" if is_named_like_idx and by_suffix in (None, "raw") else by_suffix
+
+
+def _is_binary(head: bytes) -> bool:
+    """Text in another encoding has some bytes that are no UTF-8, and pixels have many."""
+    return bool(_NOT_IN_TEXT.search(head)) or head.decode(errors="replace").count("\ufffd") > len(head) // 4
 
 
 def _unknown_binary(node: Node) -> DataError:
@@ -126,12 +131,12 @@ def detect(node: Node, may_be_raw: bool = False) -> str:
     head, named = node.head, named_format(node.name)
     if format := next((key for key, format in FORMATS.items() if format.recognises(head)), None):
         return format
-    is_binary = bool(_NOT_IN_TEXT.search(head))
+    is_binary = _is_binary(head)
     if named == "images" or (named == "arff" and head.lstrip().startswith(b"%")):  # a preamble may be long
         return named
     if named == "idx" or (_LITTLE_ENDIAN_IDX.match(head) and not may_be_raw):
         return "idx"  # whose parser says what is wrong
-    if named == "raw" and may_be_raw and is_binary:
+    if named == "raw" and may_be_raw and not _PLAIN_NUMBERS.fullmatch(head):
         return "raw"
     if _PLAIN_NUMBERS.fullmatch(head) or (not head and named == "csv"):
         return "csv"
@@ -140,7 +145,7 @@ def detect(node: Node, may_be_raw: bool = False) -> str:
     if is_binary and named not in (None, "raw", "csv"):
         suffix = suffixes.content_suffix(node.name)
         raise DataError(f"{node}: is named {suffix}, but does not start as such a file does. Copy it again.")
-    if is_binary and not may_be_raw and named != "csv":
+    if is_binary and not may_be_raw and (named != "csv" or b"\0" in head):
         raise _unknown_binary(node)
     return "raw" if is_binary and may_be_raw else "csv"
 

@@ -121,7 +121,9 @@ def _mixed(words: Array) -> Array:
 def fingerprint(rows: Rows, labels: Array | None) -> int:
     """Of images with their labels, whatever the order of the rows."""
     total = 0
-    if not rows.shape or 0 in rows.shape:
+    if not rows.shape:
+        rows = np.reshape(np.asarray(rows), 1)
+    if 0 in rows.shape:
         return total
     for span in spans(len(rows), CHUNK // (math.prod(rows.shape[1:]) * rows.dtype.itemsize)):
         block = rows[span].reshape(span.stop - span.start, -1)

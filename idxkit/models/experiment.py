@@ -8,7 +8,7 @@ from idxkit.base.workfolder import refuse_half_finished
 from idxkit.dataset import Dataset
 from idxkit.dataset.units import as_pictures
 from idxkit.errors import DataError, MissingSplit, shape_text
-from idxkit.formats.options import Context, ReadOptions
+from idxkit.formats.options import ReadOptions
 from idxkit.selection import split
 from idxkit.sources import catalog
 from idxkit.sources.loading import Loader, images_of, is_pipe
@@ -59,7 +59,7 @@ def _with_its_test_split(source: PathLike, loader: Loader, wants_test: bool) -> 
     if "train" not in found.splits or "test" not in found.splits or found.split == "test":
         return images_of(found, source), None
     if found.split is None and not is_pipe(source):  # a table with all its splits
-        found = loader._replace(context=Context(requires_split=True)).read(source)
+        found = loader.requiring("train").read(source)
     learn = images_of(found, source)
     learn.name += f" ({found.split})" if found.split else ""
     score = loader.test_split_of(source, learn) if wants_test else None
@@ -85,7 +85,11 @@ def _remark_on_overlap(learn: Dataset, score: Dataset) -> None:
 def _check_scorable(train: Dataset, test: Dataset) -> None:
     if not len(test):
         raise DataError(f"{train.name}: has too few rows to score on. Add more, or name a source with `test=`.")
-    test.require_labels("scoring")
+    if test.labels is None:
+        raise DataError(
+            f"{test.name}: has no labels, which scoring needs. "
+            "Put them beside it as NAME-labels.csv, or leave out `test=`."
+        )
     if len(train) and as_pictures(train[:1].images).shape != as_pictures(test[:1].images).shape:
         raise DataError(
             f"{train.name} holds {shape_text(train.image_shape)} images, but {test.name} holds "

@@ -95,7 +95,8 @@ def test_every_form_gives_the_same_bytes(form, any_blocks):
     content, header = FORMS[form]
     contents = opened(content)
     table = contents.items[""]
-    assert (table.header, table.shape, table.first_words, list(contents.notes)) == (header, (50, 65), {}, [])
+    assert (table.header, table.shape, table.first_words) == (header, (50, 65), {})
+    assert bool(contents.notes) == (form == "counting header")
     np.testing.assert_array_equal(table.matrix, PIXELS, strict=True)
     np.testing.assert_array_equal(numbers(table), PIXELS)
     assert table.text(64).tolist() == [row[64] for row in ROWS]
@@ -234,7 +235,7 @@ def test_real_fractions_are_no_header(below):
 
 
 def test_a_counting_row_is_data_if_a_sidecar_says_so():
-    content = saved(np.arange(40).reshape(2, 20), fmt="%d", delimiter=",")
+    content = saved(np.outer([1, 0], np.arange(20)), fmt="%d", delimiter=",")
     assert table_of(content).shape == (1, 20)
     assert table_of(content, headerless=True).shape == (2, 20)
 

@@ -215,12 +215,11 @@ def test_words_and_nulls_in_a_table():
 
 
 @pytest.mark.parametrize("name", [None, "id"])
-def test_pandas_index_is_left_out(name):
+def test_pandas_index_is_a_column_only_if_it_has_a_name(name):
     import pandas as pd
 
     pd.DataFrame(PIXELS, pd.Index([5, 3] * 6, name=name)).to_parquet("a")
-    contents = open_contents(OnDisk(Path("a")))
-    assert (contents.items[""].header, len(contents.notes)) == (list(PIXELS), 1 if name else 0)
+    assert open_contents(OnDisk(Path("a"))).items[""].header == [*PIXELS, *filter(None, [name])]
 
 
 def test_compressed_or_in_an_archive():

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from idxkit.errors import DataError
@@ -177,6 +177,16 @@ def _counts_columns(cells: list[str]) -> bool:
     return len(numbers) >= MIN_COUNTING_HEADER or cells[0].casefold() in ("", "label")
 
 
+def _goes_on_counting(cells: list[str]) -> bool:
+    is_run = len(cells) >= MIN_COUNTING_HEADER and all(cell.isdecimal() and len(cell) < 20 for cell in cells)
+    return is_run and all(int(after) == int(before) + 1 for before, after in pairwise(cells))
+
+
+def _is_pandas_header(rows: list[list[str]]) -> bool:
+    """Of the first of two rows."""
+    return len(rows) == 2 and _counts_columns(rows[0]) and not _goes_on_counting(rows[1])
+
+
 def _before_pandas(cells: list[str], below: list[list[str]]) -> list[str] | None:
     """The row 0,0,7,0 from the header 0,0.1,7,0.2 that pandas made of it; None if `cells` are no such header."""
     repeats: dict[str, int] = {}
@@ -334,8 +344,10 @@ def sniff(block: Block, headerless: bool = False) -> Head:
                 notes.append("restored its first row, which pandas had taken for a header")
                 break
     header_at = _header_among(rows[:first], dialect.width)
-    if not headerless and header_at is None and first + 1 < len(rows) and _counts_columns(rows[first]):
+    if not headerless and header_at is None and _is_pandas_header(rows[first : first + 2]):
         header_at, first = first, first + 1
+        if all(map(is_number, rows[header_at])) and len(rows[header_at]) <= BYTE_VALUES:  # so it could be pixels
+            notes.append("took its first line, which counts the columns, as a header")
     if header_at is None:
         header = None if headerless else _commented_header(lines[: records[first].line], dialect)
     else:

@@ -47,18 +47,21 @@ def _transposed(images: Array) -> Array:
     return np.ascontiguousarray(images.swapaxes(1, 2))
 
 
-def _inverted(images: Array) -> Array:
-    inverse = 1 - images if images.dtype.kind == "f" else ~images
+def _inverted(white: int, images: Array) -> Array:
+    inverse = ~images if images.dtype == bool else images.dtype.type(white) - images
     if _has_alpha(images):
         inverse[..., -1] = images[..., -1]
     return inverse
 
 
-def _check_invertible(rows: Rows, name: str) -> None:
+def _white(rows: Rows, name: str) -> int:
     if rows.dtype.name in ("bool", "uint8", "uint16"):
-        return
-    if rows.dtype.kind == "f" and all(block.min() >= 0 and block.max() <= 1 for block in _blocks(rows)):
-        return
+        return 65_535 if rows.dtype == np.uint16 else 255
+    ends = [end for block in _blocks(rows) for end in (block.min(), block.max())]
+    if all(0 <= end <= 1 for end in ends) and rows.dtype.kind == "f":
+        return 1
+    if all(0 <= end <= 255 for end in ends) and rows.dtype.itemsize > 1:
+        return 255
     raise DataError(
         f"{name}: its {rows.dtype} values do not show which is white, so they cannot be inverted. {_MAP_RANGE}"
     )
@@ -130,8 +133,7 @@ def adjusted(
     if transpose:
         rows = MappedRows(rows, _transposed)
     if invert:
-        _check_invertible(rows, name)
-        rows = MappedRows(rows, _inverted)
+        rows = MappedRows(rows, partial(_inverted, _white(rows, name)))
     if prepare:
         return _prepared(rows, name, size or PREPARED_SIZE)
     if grey and len(rows.shape) == 4:

@@ -47,6 +47,8 @@ def _by_rows(found: Found, stored: Stored, shape: tuple[int, ...], label_counts:
         return shapes.Shaped(shapes.cut_into_rows(rows, name, shape))
     if found.is_matlab and len(rows.shape) == 2 and 1 in rows.shape and not label_counts and not shape:
         return shapes.Shaped(np.asarray(rows[slice(0, len(rows))]).reshape(-1))
+    if found.is_matlab and not label_counts and not shape:
+        shapes.refuse_columns_by_class(rows, name)
     return shapes.samples_first(rows, label_counts, found.is_matlab)
 
 

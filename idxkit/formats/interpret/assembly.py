@@ -8,12 +8,13 @@ import numpy as np
 from idxkit.base.arrays import Array
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import Rows
-from idxkit.errors import DataError, UsageError, shape_text
+from idxkit.errors import DataError, IdleOption, shape_text
 from idxkit.formats import sidecar
 from idxkit.formats.contents import Pictures, Stored, Table
 from idxkit.formats.interpret import recorded, scales
 from idxkit.formats.interpret.arrays import read_array, read_pictures, with_values
 from idxkit.formats.interpret.found import Found, Stack, is_stack
+from idxkit.formats.interpret.label_cells import is_missing
 from idxkit.formats.interpret.label_tables import Labels
 from idxkit.formats.interpret.labelling import Labelling
 from idxkit.formats.interpret.names import meaning
@@ -33,6 +34,8 @@ class Assembled(NamedTuple):
 
 
 def not_images(name: object, rows: Rows) -> DataError:
+    if not rows.shape:
+        return DataError(f"{name}: holds a single value, and no images. Name a file of images.")
     return DataError(f"{name}: holds {shape_text(rows.shape)} {rows.dtype} values, which are not images. {_AS_LABELS}")
 
 
@@ -73,9 +76,11 @@ def _read(found: Found, options: ReadOptions, labelling: Labelling) -> tuple[Sta
 
 def _check_acted(name: str, found: Found, options: ReadOptions, had_columns: bool) -> None:
     if options.label_pattern and not found.names:
-        raise UsageError(f"{name}: has no file names, so `label_pattern=` does not apply. Leave it out.")
+        raise IdleOption(f"{name}: has no file names, so `label_pattern=` does not apply. Leave it out.")
+    if options.labels and options.label_column == "none" and not isinstance(found.images, Table):
+        raise IdleOption(f'{name}: has no column to leave out, so `label_column="none"` does not go with `labels=`.')
     if options.label_column not in (None, "none") and not had_columns:
-        raise UsageError(f"{name}: has no columns of labels, so `label_column=` does not apply. Leave it out.")
+        raise IdleOption(f"{name}: has no columns of labels, so `label_column=` does not apply. Leave it out.")
 
 
 def _adjusted(rows: Rows, name: str, options: ReadOptions, is_resized: bool) -> Rows:
@@ -105,13 +110,16 @@ def _labelled_rows(rows: Rows, labels: Labels, pages: Array | None) -> tuple[Row
     return Dataset(rows)[np.isin(owners, files)].rows, np.repeat(labels.values, pages[files])
 
 
-def _class_names(
-    labels: Labels, facts: Mapping[str, Any], options: ReadOptions, context: Context
-) -> tuple[Sequence[str] | None, str]:
+def _about_missing(texts: Array) -> str:
+    doubtful = [text for text in set(texts.tolist()) if is_missing(str(text))]
+    return f"took {doubtful[0]!r} as a class, though it may mark a missing label" if doubtful else ""
+
+
+def _class_names(labels: Labels, facts: Mapping[str, Any], options: ReadOptions) -> tuple[Sequence[str] | None, str]:
     if labels.class_names:
         return labels.class_names, ""
     if labels.values.dtype.kind in "USO":
-        return context.classes, ""
+        return None, _about_missing(labels.values)
     are_other_labels = bool(options.labels) or options.label_column not in (None, "first")
     if "labels" in facts:
         is_theirs = facts["labels"] == sidecar.labels_check(labels.values)
@@ -139,7 +147,9 @@ def _about_its_side(found: Found, is_transposed: bool) -> str:
 def _for_this_source(found: Found, options: ReadOptions, context: Context) -> ReadOptions:
     """A scale that is given for several sources is not meant for one that holds bytes."""
     is_bytes = isinstance(found.images, Pictures) or (isinstance(found.images, Stored) and found.images.dtype == "u1")
-    if context.shares_options and is_bytes:
+    if is_bytes and options.scale and options.scale > 1 and not options.dtype:
+        if not context.shares_options:
+            raise IdleOption(f"{found.node}: holds whole pixels, so `scale=` does not apply. Leave it out.")
         options = options._replace(scale=None)
     return options._replace(transpose=options.transpose != found.is_sideways)
 
@@ -161,7 +171,7 @@ def assemble(found: Found, options: ReadOptions, context: Context, split: str | 
         notes.append(_about_no_labels(found, options))
     else:
         rows, values = _labelled_rows(rows, labels, stack.pages)
-        class_names, about_names = _class_names(labels, facts, options, context)
+        class_names, about_names = _class_names(labels, facts, options)
         notes += [*labels.notes, about_names]
     notes.append(_about_its_side(found, options.transpose))
     files = dict.fromkeys(node.origin for node in (found.node, *labelling.files) if node.origin)

@@ -13,7 +13,7 @@ from idxkit.dataset import natural_key, square_shape
 from idxkit.errors import DataError, list_text
 from idxkit.formats.contents import Table
 from idxkit.formats.interpret import label_evidence as evidence
-from idxkit.formats.interpret.label_tables import LABEL_NAMES
+from idxkit.formats.interpret.label_tables import LABEL_NAMES, NO_LABEL, are_one_hot
 from idxkit.formats.interpret.names import split_named
 from idxkit.formats.interpret.sampling import Sample, whole_columns
 from idxkit.formats.interpret.smoothness import Smoothness
@@ -21,6 +21,7 @@ from idxkit.formats.interpret.smoothness import Smoothness
 FEWEST_PIXELS = 4
 SURELY_PIXELS = 64  # a narrower table may as well be a matrix
 MOST_ONE_HOT_COLUMNS = 100
+MOST_NAMED_FLAGS = 10_000
 OUTER_COLUMNS = 8  # at each end, where text can be something other than a faulty pixel
 TEXT_SHARE = 1 / 3  # fewer words than this in a column of numbers are mistakes
 ID_NAME = re.compile(r"|id|idx|(image|img|row|sample)[ _]?id|index|row|file[ _]?(name)?|path|unnamed: [0-9.]+")
@@ -36,6 +37,7 @@ class Layout(NamedTuple):
     ids: int | None
     split: int | None  # the column that names each row's split
     shape: tuple[int, ...] | None  # if the header gives it
+    flag_names: list[str] | None  # the header, if it names one-hot columns as it does not name pixels
     names_pixels: bool  # whether the header calls the columns pixels
     notes: list[str]
 
@@ -53,6 +55,7 @@ class _Columns:
         self.ids: list[int] = []
         self.others: list[int] = []  # neither pixels nor ids: the label may be among them
         self.notes: list[str] = []
+        self.are_flags_named = False
         self.names = self._names()
 
     def _names(self) -> list[str]:
@@ -77,7 +80,7 @@ class _Columns:
         return count >= FEWEST_PIXELS and square_shape(count) is not None
 
     def title(self, column: int) -> str:
-        if self.names and self.names[column]:
+        if self.names and self.names[column] and not self.names[column].isdecimal():
             return f'column "{self.names[column]}"'
         places = {0: "the first column", self.table.shape[1] - 1: "the last column"}
         return places.get(column, f"column {column} (from 0)")
@@ -173,7 +176,8 @@ class _Columns:
     def sort_pixels(self) -> None:
         """pixel10 goes after pixel9, wherever a program that sorted the columns has put it."""
         forms = {_form(self.names[column]) for column in self.pixels} if self.names else set()
-        if len(forms) == 1 and all(form.count("0") == 1 or form in _PIXEL_FORMS for form in forms):
+        are_distinct = len({self.names[column] for column in self.pixels if self.names}) == len(self.pixels)
+        if are_distinct and len(forms) == 1 and all(form.count("0") == 1 or form in _PIXEL_FORMS for form in forms):
             self.pixels.sort(key=lambda column: natural_key(self.names[column]))
 
     def _take_id(self, column: int) -> None:
@@ -206,7 +210,8 @@ class _Columns:
                 )
 
     def take_one_hot(self, fewest_classes: int) -> list[int]:
-        if len(self.others) > 1 and evidence.is_one_hot(self._among(self.others).values):
+        if 1 < len(self.others) <= MOST_NAMED_FLAGS and are_one_hot(self.table, self.others):
+            self.are_flags_named = bool(self.names)
             return self.take(self.others)
         return self.take(self._flags(self.pixels, fewest_classes))
 
@@ -254,12 +259,13 @@ class _Columns:
         return ends[side] if side else None
 
     def _label_among_others(self) -> list[int]:
+        unnamed = [column for column in self.others if not (self.names and NO_LABEL.fullmatch(self.names[column]))]
         possible = [
             column
-            for column in self.others
+            for column in unnamed
             if self._is_text(column) or evidence.could_be_labels(np.nan_to_num(self._cells(column)), self.sample.rows)
         ]
-        doubtful = [column for column in self.others if column not in possible]
+        doubtful = [column for column in unnamed if column not in possible]
         if len(possible) > 1 or (doubtful and not possible and len(self.sample.rows) < evidence.DISTINCT_IDS):
             raise self.unsettled(possible or doubtful)
         return self.take(possible)
@@ -364,5 +370,6 @@ def find_layout(table: Table, sample: Sample, label_column: str | None, shape: t
     labels = _take_label(columns, label_column and label_column.casefold())
     if columns.others:
         columns.notes.append(f"left out {list_text(map(columns.title, columns.others), 3)}")
+    flag_names = table.header if columns.are_flags_named else None
     ids = columns.ids[-1] if columns.ids else None
-    return Layout(labels, columns.pixels, ids, split, in_header, columns.pixel_form, columns.notes)
+    return Layout(labels, columns.pixels, ids, split, in_header, flag_names, columns.pixel_form, columns.notes)

@@ -14,9 +14,21 @@ from idxkit.formats.contents import Table
 MAX_EXACT_INTEGER = 2**53  # of a float64
 QUOTED_CHARACTERS = 40
 MOST_STRAYS = 1 / 3  # words in a larger share of the rows are class names
-_EMPTY = "the label is empty. Fill it in."
+_EMPTY = 'the label is empty. Fill it in, or read the images alone with `label_column="none"`.'
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MISSING = re.compile(r"n/a|nan?|<na>|null|none|\?|#.+[!?]|#n/a", re.IGNORECASE)  # the last two are spreadsheets'
+
+
+def is_missing(text: str) -> bool:
+    """Whether programs write this for a value that they lack."""
+    return bool(_MISSING.fullmatch(text))
+
+
+def are_all_missing(table: Table, column: int) -> bool:
+    """As in a test set whose labels are kept secret."""
+    if table.first_words.get(column) != 0:
+        return False
+    return all(not text.strip() or is_missing(text.strip()) for text in set(table.text(column).tolist()))
 
 
 def refuse_cell(table: Table, row: int, column: int, problem: str) -> NoReturn:
@@ -35,23 +47,23 @@ def _whole_numbers(table: Table, column: int, rows: Array, numbers: Array) -> Ar
     else:
         is_wrong = numbers.astype(np.int64) != numbers
     if is_wrong.any():
-        problem = "the label {text} is not a whole number. Correct it, or set `label_column=`."
+        problem = "the label {text} is not a whole number. Correct it, or name another column with `label_column=`."
         refuse_cell(table, rows[is_wrong.argmax()], column, problem)
     return numbers.astype(smallest_integer(numbers))
 
 
 def _stray_words(names: list[str], is_word: Array, places: Array) -> Array:
     """Which of `names` are mistakes among numbers. Taken as classes, they would renumber every other."""
-    is_missing = np.array([bool(_MISSING.fullmatch(name)) for name in names])
+    are_missing = np.array([is_missing(name) for name in names])
     word_rows = is_word[places]
-    if word_rows.all() or (word_rows.mean() > MOST_STRAYS and (is_word & ~is_missing).any()):
+    if word_rows.all() or (word_rows.mean() > MOST_STRAYS and (is_word & ~are_missing).any()):
         return np.zeros(len(names), bool)
     follow_the_numbers = word_rows[word_rows.argmax() :].all()
     if not follow_the_numbers:
         return is_word
     is_letter = np.array([len(name) == 1 and name.isalpha() for name in names])
     is_lone_word = is_word & ~is_letter & (np.bincount(places) == 1)  # such as a last line of totals
-    return np.asarray(is_missing | is_lone_word)
+    return np.asarray(are_missing | is_lone_word)
 
 
 def labels_in_text(table: Table, column: int, rows: Array, confirmed: bool) -> Array:
@@ -62,6 +74,8 @@ def labels_in_text(table: Table, column: int, rows: Array, confirmed: bool) -> A
     if not is_word.any():
         numbers = np.array([float(name.replace(",", ".")) for name in names])
         return _whole_numbers(table, column, rows, numbers[places])
+    if (listed := table.class_names.get(column)) and "?" in names and "?" not in listed:
+        refuse_cell(table, rows[(places == names.index("?")).argmax()], column, _EMPTY.replace("empty", "missing"))
     if not confirmed and (strays := _stray_words(names, is_word, places)).any():
         problem = (
             "the label {text!r} is not a number. Correct it, or if it is a class name, "

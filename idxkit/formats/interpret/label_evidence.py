@@ -1,5 +1,6 @@
 """What a column's own values say of it: that it holds labels, ids or one-hot flags, rather than a pixel."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -14,11 +15,13 @@ DIGITS = 10
 DISTINCT_IDS = 20  # so many rows without a repeat are not labels
 MOSTLY = 0.5
 OFTEN = 0.2
+BEYOND_CHANCE = 2  # over the root of the rows; two columns of one kind lie further apart one time in twenty
 CLEAR_RATIO, VERY_CLEAR_RATIO = 3, 10
 CORNER_COLUMNS = (1, 2, -3, -2)  # pixels whichever end the label is at
 MNIST_SIDE = 28
-# Of the ink, across. MNIST's is 14.0 and Fashion-MNIST's 14.25, and pictures that are centred by their box have 13.5.
-MNIST_CENTRE = (13.35, 14.5)
+# How far right of the middle the ink lies, in pixels: 0 if pictures are centred by their box, 0.5 in MNIST and 0.75 in
+# Fashion-MNIST. A shift by one column takes it out of this range.
+OFF_CENTRE = (-0.15, 1)
 
 
 def is_one_hot(flags: Array) -> bool:
@@ -105,13 +108,13 @@ def _is_far_from_background(values: Array, column: int) -> bool:
 def _stands_out(values: Array, column: int) -> bool:
     other = -1 - column
     mine, theirs = unlikeness(values, column), unlikeness(values, other)
+    is_telling = mine * math.sqrt(len(values)) >= BEYOND_CHANCE or _is_far_from_background(values, column)
     if mine >= MOSTLY:
         # Ids come first, so a first column of small numbers is no pixel beside a last one of large numbers.
         is_the_small_one = column == 0 and _are_small(values[:, 0]) and not _are_small(values[:, -1])
-        is_telling = len(values) >= DIGITS or _is_far_from_background(values, column)
         return (is_telling and mine >= CLEAR_RATIO * theirs) or is_the_small_one or not is_whole(values[:, other])
     if mine >= OFTEN:
-        return mine >= VERY_CLEAR_RATIO * theirs
+        return is_telling and mine >= VERY_CLEAR_RATIO * theirs
     # Nearly all rows have the label that equals the background, so only a spotless background shows the rest.
     is_spotless = distinct(np.append(_corners(values), values[:, other])) == 1
     return mine > 0 and is_spotless and _are_small(values[:, column])
@@ -146,10 +149,13 @@ def is_plainly_labelled(sample: Sample) -> bool:
 
 
 def is_centred(pixels: Array) -> bool:
-    """Whether flat images of MNIST's size have their ink where MNIST has, to within a column."""
-    ink = pixels.reshape(-1, MNIST_SIDE).sum(axis=0, dtype=float)
-    low, high = MNIST_CENTRE
-    return bool(ink.min() >= 0 and ink.sum() and low <= np.average(np.arange(MNIST_SIDE), weights=ink) < high)
+    """Whether flat square images have their ink in the middle, to within a column."""
+    side = math.isqrt(pixels.shape[1])
+    ink = pixels.reshape(-1, side).sum(axis=0, dtype=float)
+    if not ink.min() >= 0 or not ink.sum():
+        return False
+    low, high = OFF_CENTRE
+    return bool(low <= np.average(np.arange(side), weights=ink) - (side - 1) / 2 < high)
 
 
 def are_centred_zeros(values: Array) -> bool:

@@ -1,5 +1,6 @@
 """Labels that are kept apart from their images: finding their file, and one label for each image."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,15 +11,17 @@ from idxkit.base.arrays import Array
 from idxkit.base.nodes import Node
 from idxkit.errors import DataError, list_text, shape_text
 from idxkit.formats import idx_names, registry
-from idxkit.formats.contents import Stored, Table
-from idxkit.formats.interpret.folders import is_wide_text
+from idxkit.formats.contents import Item, Stored, Table
+from idxkit.formats.interpret.found import Found
 from idxkit.formats.interpret.label_evidence import is_one_hot
 from idxkit.formats.interpret.label_tables import Labels, labels_in_table, names_the_pictures
 from idxkit.formats.interpret.names import TRAIN, meaning
 from idxkit.formats.interpret.parts import labels_among
+from idxkit.formats.interpret.trees import is_wide_text, outputs_among
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-MOST_TABLES_TRIED = 50
+NAMES_TRIED = 50
+_ANSWERS = re.compile("submission|prediction", re.IGNORECASE)
 _TABLE_WORDS = {"annotations", "annotation", "metadata", "gt", "truth", "classes"}
 
 
@@ -58,9 +61,10 @@ def labels_beside(images: Node) -> LabelsFile | None:
         folders += filter(None, [folders[0].parent])
     for folder in folders:
         files, subfolders = folder.listing()
+        outputs = outputs_among(files)
         if standard := idx_names.labels_of(images.name, files + subfolders):
             return LabelsFile(_file_inside(folder.child(standard)), is_sure=True)
-        likely = _likely_labels(images.name, [name for name in files if _may_name_labels(name)])
+        likely = _likely_labels(images.name, [name for name in files if _may_name_labels(name) and name not in outputs])
         if len(likely) > 1:
             raise DataError(f"{images}: its labels could be {' or '.join(likely)}. Say which with `labels=`.")
         if likely:
@@ -74,27 +78,43 @@ def _may_name_labels(name: str) -> bool:
     return not lower.endswith(".json") and any(part in lower for part in ("y", "label", "lbl", "target"))
 
 
-def _tables_near(pictures: Node, split: str | None) -> Iterator[tuple[Node, bool]]:
-    """Text files in a folder of pictures, then those around it whose names fit; and whether each is inside."""
+def is_answers(table: Item) -> bool:
+    """Whether it has the header of Kaggle's submissions, which `predict` writes: a model's answers are no labels."""
+    return isinstance(table, Table) and table.header == ["ImageId", "Label"]
+
+
+def _may_be_about(name: str, found: Found, split: str | None) -> bool:
+    """Whether a table outside a folder of pictures may have their labels, going by its name."""
+    words, folder = meaning(name), found.node.name
+    if words.split not in (None, split) and split is not None:
+        return False
+    is_theirs = name.rpartition(".")[0] == folder or (words.split is not None and words.split == split)
+    if not all(name.rpartition("/")[2].partition(".")[0].isdecimal() for name in (found.names or ())[:NAMES_TRIED]):
+        return (
+            is_theirs or found.is_inner or bool(words.role == "labels" or words.split or _TABLE_WORDS & {*words.rest})
+        )
+    # Any folder may number its pictures from 1, so a table for none in particular is the main folder's.
+    is_main = split == TRAIN or (split is None and meaning(folder).role == "images")
+    return is_theirs or (is_main and (found.is_inner or words.role == "labels"))
+
+
+def _tables_near(found: Found, split: str | None) -> Iterator[tuple[Node, bool]]:
+    """Text files in and around a folder of pictures; and whether each is inside."""
+    pictures = found.node
     around = [pictures, pictures.parent]
     if pictures.parent and (split or meaning(pictures.name).role):
         around.append(pictures.parent.parent)
     for folder in filter(None, around):
         names = [name for name in folder.listing().files if name.lower().endswith(TEXT_SUFFIXES) and name[0] != "."]
-        for name in sorted(names)[:MOST_TABLES_TRIED]:
-            words, is_inside = meaning(name), folder is pictures
-            is_named_so = words.role == "labels" or words.split or _TABLE_WORDS.intersection(words.rest)
-            fits = is_inside or is_named_so or name.rpartition(".")[0] == pictures.name
-            is_answers = any(word.startswith(("submission", "prediction")) for word in words.rest)
-            if fits and not is_answers and (words.split in (None, split) or split is None):
-                yield folder.child(name), is_inside
+        for name in sorted(names)[:NAMES_TRIED]:
+            if not _ANSWERS.search(name) and (folder is pictures or _may_be_about(name, found, split)):
+                yield folder.child(name), folder is pictures
 
 
-def table_about(pictures: Node, names: Sequence[str], split: str | None) -> Node | None:
+def table_about(found: Found, split: str | None) -> Node | None:
     """The table in or beside a folder of pictures that gives their labels."""
-    found, bare = [], []
-    are_numbered = all(name.partition(".")[0].isdecimal() for name in names[:MOST_TABLES_TRIED])
-    for node, is_inside in _tables_near(pictures, split):
+    named, bare, names = [], [], found.names or ()
+    for node, is_inside in _tables_near(found, split):
         is_labels = meaning(node.name).role == "labels"
         try:
             table = None if is_wide_text(node) else registry.open_file(node).items.get("")
@@ -102,17 +122,15 @@ def table_about(pictures: Node, names: Sequence[str], split: str | None) -> Node
             if is_labels:
                 raise
             continue
-        if not isinstance(table, Table):
+        if not isinstance(table, Table) or is_answers(table):
             continue
-        # Every split may number its pictures from 1, so a table for none in particular is the training split's.
-        may_be_anothers = are_numbered and not is_inside and meaning(node.name).split != split and split != TRAIN
-        if names_the_pictures(table, names) and not (may_be_anothers and table.shape[0] > len(names) + 1):
-            found.append(node)
+        if names_the_pictures(table, names):
+            named.append(node)
         elif is_inside and is_labels and table.shape[0] >= len(names):
             bare.append(node)
-    if len(found) > 1:
-        raise DataError(f"{pictures}: its labels could be in {list_text(found, 4)}. Say which with `labels=`.")
-    return next(iter(found + bare), None)
+    if len(named) > 1:
+        raise DataError(f"{found.node}: its labels could be in {list_text(named, 4)}. Say which with `labels=`.")
+    return next(iter(named + bare), None)
 
 
 class OpenedLabels(NamedTuple):
@@ -149,7 +167,8 @@ def _one_column(labels: Array, column: str | None, title: str) -> Labels:
     places = {"first": 0, "last": width - 1} | {str(place): place for place in range(width)}
     if column in places:
         return Labels(labels[:, places[column]].copy())
-    if column in (None, "one-hot") and is_one_hot(labels):
+    are_signs = labels.dtype.kind in "if" and (np.abs(labels) == 1).all()
+    if column in (None, "one-hot") and is_one_hot(labels > 0 if are_signs else labels):
         return Labels(labels.argmax(axis=1), notes=[] if column else ["took its labels as one-hot"])
     raise DataError(f"{title}: has {width} labels for each image. Pick one with `label_column=` (0 to {width - 1}).")
 

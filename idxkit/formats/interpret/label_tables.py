@@ -18,6 +18,7 @@ from idxkit.formats.interpret.label_cells import labels_in_rows, listed_names, r
 
 LABEL_NAMES = ("label", "labels", "class", "target", "digit", "category", "class_id", "classid", "class_name", "y")
 _ID_TITLE = re.compile(r"(image|img|picture|file|sample|row)s?[ _-]?(id|name|path|file|index)?|id|path|fname|index")
+NO_LABEL = re.compile(r"fold|split|set|usage|group|batch|source|subject|writer|author|user|weight|width|height|size")
 _PANDAS_INDEX_TITLES = ("", "unnamed: 0")
 _ID = re.compile(r"[0-9]+(\.0+)?|.*[^-+.,0-9eE].*")  # a whole number, or a word
 _FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1}
@@ -119,6 +120,11 @@ def _is_header(table: Table, first: list[str], count: int, stated: str | None) -
     return table.shape[0] == count + 1
 
 
+def _starts_with_pandas_header(table: Table) -> bool:
+    """0, 1, 2 and so on, which it writes over a bare array."""
+    return all(table.cell(0, column).text == str(column) for column in range(table.shape[1]))
+
+
 def _sheet(table: Table, count: int, names: Sequence[str] | None, stated: str | None) -> _Sheet:
     columns = range(table.shape[1])
     if table.header is None and columns and all(table.first_words.get(column) == 0 for column in columns):
@@ -126,6 +132,8 @@ def _sheet(table: Table, count: int, names: Sequence[str] | None, stated: str | 
         names_an_image = names is not None and Matcher(names, table.name).count(first)
         if not names_an_image and _is_header(table, first, count, stated):
             return _Sheet(table, first, skip=1)
+    if table.header is None and table.shape[0] == count + 1 and _starts_with_pandas_header(table):
+        return _Sheet(table, [str(column) for column in columns], skip=1)
     return _Sheet(table, table.header, skip=0)
 
 
@@ -246,12 +254,22 @@ def _one_hot_labels(sheet: _Sheet, columns: list[int], chosen: Array) -> Labels:
     titles = [sheet.header[column] for column in columns]
     if not all(titles) or len(set(titles)) < len(titles):
         return Labels(places.astype(smallest_integer(places)))
-    prefix = shared_start(titles).rfind("_") + 1  # pandas writes label_cat, label_dog
+    start = shared_start(titles)  # pandas writes label_cat, label_dog; others write y0, y1
+    prefix = len(start.rstrip("0123456789")) if numbers_in(titles) else start.rfind("_") + 1
     titles = [title[prefix:] for title in titles]
     numbers, names = number_classes(titles)
     if names is None:
         return Labels(numbers[places])
     return Labels(places.astype(smallest_integer(places)), titles)
+
+
+def one_hot_labels(table: Table, columns: list[int], header: Sequence[str] | None) -> Labels:
+    """Of a table of pixels. With a `header`, their titles name the classes, as label_3 or label_cat does."""
+    return _one_hot_labels(_Sheet(table, header, skip=0), columns, np.arange(table.shape[0]))
+
+
+def are_one_hot(table: Table, columns: list[int]) -> bool:
+    return _are_one_hot(_Sheet(table, None, skip=0), columns)
 
 
 def _labels_of(sheet: _Sheet, columns: list[int], chosen: Array, confirmed: bool) -> Labels:
@@ -406,6 +424,8 @@ def names_the_pictures(table: Table, names: Sequence[str]) -> bool:
     ids = _id_columns(sheet, _titled_columns(sheet), matcher)
     if not ids or _only_counts_rows(sheet, ids[0], matcher):
         return False
+    if all(column in ids or NO_LABEL.fullmatch(sheet.titles[column]) for column in sheet.columns):
+        return False
     matches = matcher.count(sheet.cells(ids[0]))
     if ids[0] in table.first_words:
         return matches > 0
@@ -442,7 +462,9 @@ def labels_by_pattern(names: Sequence[str], pattern: str, source: str) -> Labels
     group = expression.groupindex.get("label", min(expression.groups, 1))
     texts = []
     for name in names:
-        found = expression.search(unicodedata.normalize("NFC", name))
+        path = unicodedata.normalize("NFC", name)
+        in_last_part = None if "/" in pattern else expression.search(path.rpartition("/")[2])
+        found = in_last_part or expression.search(path)
         if not found or not (found[group] or "").strip():
             raise DataError(
                 f"{source}: {pattern} finds no label in the name {name}. Correct `label_pattern=`, or move the file."

@@ -1,19 +1,22 @@
 """Where a stack's labels come from: an option, its own file, or a file nearby."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from idxkit.base.nodes import Node, OnDisk
-from idxkit.base.streams import file_inside, reading
+from idxkit.base.nodes import Node
 from idxkit.errors import DataError
 from idxkit.formats.contents import Pictures, Table
 from idxkit.formats.interpret import label_files
 from idxkit.formats.interpret.found import Found, Stack
 from idxkit.formats.interpret.label_files import OpenedLabels
-from idxkit.formats.interpret.label_tables import Labels, labels_by_pattern
+from idxkit.formats.interpret.label_tables import LABEL_NAMES, Labels, labels_by_pattern
+from idxkit.formats.locating import node_at
 from idxkit.formats.options import ReadOptions
+
+_PARTITION = rf"(?:^|/)(?:{'|'.join(LABEL_NAMES)})=([^/]+)/"
 
 
 class Labelling:
@@ -29,7 +32,8 @@ class Labelling:
     @property
     def is_stated_apart(self) -> bool:
         """Whether the labels are not to come from a column of the images' own table."""
-        return bool(self._options.labels or self._found.labels_file or self._options.label_pattern)
+        found, options = self._found, self._options
+        return bool(options.labels or found.labels_file or (options.label_pattern and found.names))
 
     def _open(self, file: Node) -> OpenedLabels:
         self.files.append(file)
@@ -46,6 +50,9 @@ class Labelling:
         if not fits:
             self.notes.append(f"did not use {file.name}, which does not hold a label for each image")
             return None
+        if label_files.is_answers(opened.item):
+            self.notes.append(f"did not use {file.name}, which has the header of a submission (`labels=` takes it)")
+            return None
         if not isinstance(opened.item, Table):  # a table's labels come with a note of their own
             self.notes.append(f"took its labels from {file.name}")
         return opened
@@ -55,7 +62,7 @@ class Labelling:
         if self._column == "none":
             return None
         if node.is_dir:
-            table = label_files.table_about(node, self._found.names or (), self._split)
+            table = label_files.table_about(self._found, self._split)
             return self._open(table) if table else None
         if beside := label_files.labels_beside(node):
             return self._open(beside.node) if beside.is_sure else self._open_if_it_fits(beside.node)
@@ -64,9 +71,7 @@ class Labelling:
     def open_apart(self) -> None:
         found, options = self._found, self._options
         if options.labels:
-            with reading(options.labels):
-                file = OnDisk(file_inside(Path(options.labels)))
-            self.opened = self._open(file)
+            self.opened = self._open(node_at(Path(options.labels)))
         elif self._column == "none" or (options.label_pattern and found.names):
             return
         elif found.labels_file:
@@ -85,6 +90,13 @@ class Labelling:
         labels = labels_by_pattern(names, pattern, str(self._found.node))
         return labels if len(names) == count else labels._replace(values=np.repeat(labels.values, count))
 
+    def _by_partition(self, count: int) -> Labels | None:
+        """Parquet that is partitioned by its labels has them only in the names of its folders."""
+        names = self._found.names
+        if self._found.format != "parquet" or self._column or not names or not re.search(_PARTITION, names[0]):
+            return None
+        return self._by_pattern(names, _PARTITION, count)
+
     def labels(self, stack: Stack, may_look_nearby: bool) -> Labels | None:
         """One for each row, or for each file of pictures."""
         found, options = self._found, self._options
@@ -94,7 +106,7 @@ class Labelling:
         if self.opened is None and stack.labels is None and may_look_nearby:
             self.opened = self._open_nearby()
         if self.opened is None:
-            return stack.labels
+            return stack.labels or self._by_partition(count)
         column = self._column if self._column != "none" and self.has_columns else None
         names = found.names if isinstance(found.images, Pictures) else stack.ids
         labels = label_files.labels_for(self.opened, str(found.node), count, names, column, bool(options.labels))

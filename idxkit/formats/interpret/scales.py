@@ -204,10 +204,21 @@ def _extent(pixels: Pixels) -> _Extent:
     return _Extent(min(ends, default=0), max(ends, default=0), are_whole)
 
 
+def _refuse_nan(pixels: Pixels) -> None:
+    start = 0
+    for block in pixels.each_block():
+        if not (are_finite := np.isfinite(block)).all():
+            row, column = divmod(int(are_finite.argmin()), len(pixels.columns))
+            place, text = pixels.table.cell(start + row, pixels.columns[column])
+            raise DataError(f"{place}: {_problem(text, Scale(BYTE), pixels)}")
+        start += len(block)
+
+
 def as_bytes(pixels: Pixels) -> tuple[Rows, str]:
     """Text has no type, so its pixels are bytes, or else the caller must say what they are."""
     if found := restored(pixels, TEXT_SLACK):
         return found
+    _refuse_nan(pixels)
     extent = _extent(pixels)
     has_strays = Scale(BYTE).apply(pixels.sample)[1].mean() < STRAY_SHARE and np.nanmax(pixels.sample) > 1
     if has_strays or extent.is_whole or extent.low == extent.high:

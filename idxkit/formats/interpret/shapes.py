@@ -12,7 +12,8 @@ from idxkit.dataset import square_shape
 from idxkit.dataset.rows import Index, LazyRows, MappedRows, Rows
 from idxkit.errors import DataError, shape_text
 from idxkit.formats.interpret import smoothness
-from idxkit.formats.interpret.sampling import sample_of_rows
+from idxkit.formats.interpret.label_evidence import label_side
+from idxkit.formats.interpret.sampling import Sample, sample_of_rows, spread_rows
 from idxkit.formats.interpret.smoothness import SHORTEST_ROW, Smoothness
 from idxkit.formats.transposed import TransposedRows
 
@@ -78,7 +79,9 @@ def has_extra_columns(rows: Rows) -> bool:
     shown = next(filter(Smoothness(sample).shows, shapes), None)
     if shown:
         return math.prod(shown) < width
-    return width == math.prod(MNIST_SHAPE) + 1 and are_pixel_values(sample[:, 1:-1])
+    if width != math.prod(MNIST_SHAPE) + 1 or not are_pixel_values(sample[:, 1:-1]):
+        return False
+    return label_side(Sample(spread_rows(len(rows), width, smoothness.MOST_ROWS), sample)) is not None
 
 
 def suggestion(sample: Array) -> str:
@@ -135,7 +138,7 @@ def as_square(rows: Rows, name: str, square: tuple[int, ...]) -> Shaped:
     """Flat rows that are known to be images, unless their values show that they are not square."""
     if square != MNIST_SHAPE and len(rows) >= FEWEST_ROWS_TO_DOUBT:
         measure = _smoothness(rows)
-        if not measure.shows(square) and (shown := measure.likeliest_shape(math.prod(square))):
+        if (shown := measure.likeliest_shape(math.prod(square))) and measure.belies(square, shown[1]):
             raise DataError(
                 f"{name}: its rows of {math.prod(square):,} values would make {shape_text(square)} images, but look "
                 f"like {shape_text(shown)} ones. Say which with `shape={shown}` or `shape={square}`."
@@ -176,6 +179,17 @@ def _ends_with_images(rows: Rows) -> bool:
         return False
     by_column = _smoothness(_last_axis_first(rows)).shows(square_shape(shape[0]) or (side, side))
     return by_column and not (square_shape(shape[1]) and _smoothness(rows).shows_rows_of(math.isqrt(shape[1])))
+
+
+def refuse_columns_by_class(rows: Rows, name: str) -> None:
+    """For MATLAB's pixels x images x classes, whose classes are in no order that the file gives."""
+    if len(rows.shape) == 3 and (square := square_shape(rows.shape[0])) and square[0] >= SHORTEST_ROW:
+        columns = rows[slice(0, len(rows))][:, :, 0].T
+        if rows.shape[0] != rows.shape[1] and Smoothness(columns[: smoothness.MOST_ROWS]).shows(square):
+            raise DataError(
+                f"{name}: its {shape_text(rows.shape)} values look like a {shape_text(square)} image in each column "
+                "and a class in each layer. Save them as one matrix, with their labels beside it."
+            )
 
 
 def samples_first(rows: Rows, label_counts: Collection[int], is_matlab: bool) -> Shaped:

@@ -41,6 +41,11 @@ class Smoothness:
         """Whether the rows are pictures of this shape, with their colours in either order."""
         return self.shows_rows_of(shape[1]) or (len(shape) == 3 and self.shows_rows_of(shape[1] * shape[2]))
 
+    def belies(self, shape: tuple[int, ...], length: int) -> bool:
+        """Whether rows of this length fit the values clearly better than those of `shape`."""
+        own = min(self._roughness(shape[1]), self._roughness(math.prod(shape[1:])))
+        return self._roughness(length) < CLEARLY_LESS * own
+
     def smoothest(self, lengths: Iterable[int]) -> int:
         return min(lengths, key=self._roughness)
 

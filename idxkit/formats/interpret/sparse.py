@@ -9,7 +9,7 @@ from idxkit.base.arrays import Array
 from idxkit.dataset import square_shape
 from idxkit.dataset.rows import MappedRows, Rows
 from idxkit.errors import DataError
-from idxkit.formats.interpret.label_evidence import MNIST_SIDE, is_centred
+from idxkit.formats.interpret.label_evidence import is_centred
 from idxkit.formats.interpret.sampling import sample_of_rows
 from idxkit.formats.interpret.shapes import Shaped
 from idxkit.formats.interpret.smoothness import Smoothness
@@ -41,7 +41,7 @@ def completed(rows: Rows, name: str, stated: tuple[int, ...], may_lack_first_col
     width = max(used, math.prod(stated)) if stated else _shown_width(name, sample)
     before, note = 0, ""
     if may_lack_first_column and used < width:
-        is_shifted = width == MNIST_SIDE**2 and is_centred(_pad(1, width, sample))
+        is_shifted = math.isqrt(width) ** 2 == width and is_centred(_pad(1, width, sample))
         if is_shifted and not is_centred(_pad(0, width, sample)):
             before, note = 1, "counted its indices from 0, which centres the ink"
         else:

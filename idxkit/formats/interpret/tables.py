@@ -14,10 +14,9 @@ from idxkit.formats.contents import Table
 from idxkit.formats.interpret import scales, shapes
 from idxkit.formats.interpret.columns import FEWEST_PIXELS, SURELY_PIXELS, Layout, find_layout
 from idxkit.formats.interpret.found import Stack
-from idxkit.formats.interpret.label_cells import listed_names
-from idxkit.formats.interpret.label_evidence import is_one_hot
-from idxkit.formats.interpret.label_tables import Labels, column_values
-from idxkit.formats.interpret.sampling import Sample, sample_of_table, whole_columns
+from idxkit.formats.interpret.label_cells import are_all_missing, listed_names
+from idxkit.formats.interpret.label_tables import Labels, column_values, one_hot_labels
+from idxkit.formats.interpret.sampling import Sample, sample_of_table
 from idxkit.formats.interpret.smoothness import Smoothness
 from idxkit.formats.options import ReadOptions
 
@@ -33,17 +32,14 @@ def _refuse_words(table: Table, columns: list[int]) -> None:
         raise DataError(f"{place}: {problem}. Correct it, or remove the row.")
 
 
-def _labels(table: Table, columns: list[int], confirmed: bool) -> Labels | None:
-    if not columns:
+def _labels(table: Table, layout: Layout, confirmed: bool) -> Labels | None:
+    columns = layout.labels
+    if len(columns) > 1:
+        return one_hot_labels(table, columns, layout.flag_names)
+    if not columns or are_all_missing(table, columns[0]):
         return None
-    if len(columns) == 1:
-        values = column_values(table, columns[0], confirmed)
-        return Labels(values, listed_names(table, columns[0], values))
-    flags = whole_columns(table, columns)
-    if not is_one_hot(flags):
-        row = int((((flags == 1).sum(axis=1) != 1) | ((flags != 0).sum(axis=1) != 1)).argmax())
-        raise DataError(f"{table.cell(row, columns[0]).place}: the one-hot flags are not a single 1. Correct them.")
-    return Labels(flags.argmax(axis=1).astype(np.uint8))
+    values = column_values(table, columns[0], confirmed)
+    return Labels(values, listed_names(table, columns[0], values))
 
 
 def _holds_images(layout: Layout, sample: Array) -> bool:
@@ -127,7 +123,7 @@ def _read_matrix(table: Table, layout: Layout, sample: Sample, options: ReadOpti
         rows, note = scales.as_numbers(pixels), ""
     if len(columns) == 1:
         return Stack(shapes.arranged(rows, ()))
-    kept = "took it as a matrix (`shape=(H, W)` makes its rows images)" if is_text else ""
+    kept = "took it as a matrix (`shape=(H, W)` makes its rows images)"
     return Stack(rows, notes=[*([] if is_bare else layout.notes), kept, note])
 
 
@@ -168,7 +164,7 @@ def read_table(table: Table, options: ReadOptions, facts: Mapping[str, Any], is_
         rows, shape_note = shapes.arranged(rows, shape), ""
     return Stack(
         rows,
-        _labels(table, layout.labels, confirmed=options.label_column is not None),
+        _labels(table, layout, confirmed=options.label_column is not None),
         ids=None if layout.ids is None or layout.labels else table.text(layout.ids).tolist(),
         row_splits=None if layout.split is None else table.text(layout.split),
         notes=[*layout.notes, shape_note, scale_note],

@@ -21,7 +21,7 @@ READ_BYTES = 1 << 16  # for each column
 
 
 class ParquetFile:
-    """`types` has its columns, without pandas's index."""
+    """`types` has its columns, without the index that pandas adds."""
 
     def __init__(self, node: Node) -> None:
         self.name, self._node = str(node), node.unpacked
@@ -34,16 +34,14 @@ class ParquetFile:
             check_unpacked_size(node, self.count * len(schema))  # a run of equal cells takes a few bytes to declare
             if self.count != sum(group.num_rows for group in groups):
                 raise ValueError("its counts of rows disagree")
-            index = metadata.index_columns(schema)
-            self.types: dict[str, Any] = {field.name: field.type for field in schema if field.name not in index}
+            fields = [field for field in schema if not metadata.is_unnamed_index(field.name)]
+            self.types: dict[str, Any] = {field.name: field.type for field in fields}
             self.class_labels, self.class_names = set(metadata.class_labels(schema)), metadata.class_names(schema)
             repeated = [name for name, times in Counter(schema.names).items() if times > 1]
         if repeated:
             raise DataError(f"{node}: has two columns named {repeated[0]!r}. Rename one of them.")
         if self.count < 1 or not self.types:
             raise DataError(f"{node}: holds no rows. Name a file with images in it.")
-        named = sorted(name for name in index if not metadata.is_unnamed_index(name))
-        self.notes = [f"the column {name!r} is left out, since it is pandas's index" for name in named]
 
     @contextmanager
     def opened(self) -> Iterator[Any]:

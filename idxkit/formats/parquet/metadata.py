@@ -48,12 +48,6 @@ def class_names(schema: Any) -> dict[str, list[str]]:
     return found
 
 
-def index_columns(schema: Any) -> set[str]:
-    """Those in which pandas stored a frame's index."""
-    noted = {name for name in _noted(schema, b"pandas").get("index_columns", []) if isinstance(name, str)}
-    return {name for name in schema.names if name in noted or is_unnamed_index(name)}
-
-
 def is_unnamed_index(name: str) -> bool:
     return _UNNAMED_INDEX.fullmatch(name) is not None
 

@@ -49,7 +49,7 @@ def open_contents(node: Node) -> Contents:
         kept = [name for name in types if name in plain or name in pictured]
         if not kept:
             raise DataError(f"{node}: has no column of images or of numbers, only {list_text(types)}. Check the file.")
-        notes = list(file.notes)
+        notes = []
         if left_out := [repr(name) for name in types if name not in plain and name not in pictured]:
             notes.append(f"left out for holding neither images of one kind nor plain values: {list_text(left_out)}")
         if not pictured:

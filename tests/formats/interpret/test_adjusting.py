@@ -50,7 +50,7 @@ def test_inverting(pixels, dtype, inverse):
     assert (found.tolist(), found.dtype) == ([[inverse]], dtype)
 
 
-@pytest.mark.parametrize("pixels", [[0, 255], [-1.0, 1.0], [0.0, 2.0], [0.0, np.nan]])
+@pytest.mark.parametrize("pixels", [[0, 256], [-1.0, 1.0], [0.0, np.nan]])
 def test_values_with_no_known_white_are_not_inverted(pixels):
     with pytest.raises(DataError, match=r"cannot be inverted.*`range=\(LOW, HIGH\)`"):
         lazy(np.array([[pixels]]), invert=True)

@@ -207,3 +207,37 @@ def test_emnists_own_names_get_a_remark(data):
 def test_a_file_that_is_not_read_is_called_what_it_is(name, content, kind):
     with pytest.raises(IdxkitError, match=kind):
         idxkit.load(write(name, content))
+
+
+def test_scikit_learns_digits_in_libsvm_text():
+    from sklearn.datasets import dump_svmlight_file, load_digits
+
+    digits = load_digits()
+    for zero_based in (True, False):
+        dump_svmlight_file(digits.data[:100], digits.target[:100], "a.svm", zero_based=zero_based)
+        np.testing.assert_array_equal(idxkit.load("a.svm").images, digits.images[:100])
+
+
+def test_raw_bytes_that_have_no_dark_values(data):
+    bright = data.images // 2 + 100
+    np.testing.assert_array_equal(idxkit.load(write("a.bin", bright.tobytes()), shape=(28, 28)).images, bright)
+
+
+def test_one_hot_labels_of_plus_and_minus_one(data):
+    np.savez("a.npz", images=data.images, labels=np.eye(10)[data.labels] * 2 - 1)
+    assert_same("a.npz", data)
+
+
+def test_bytes_are_inverted_in_any_type(data):
+    path = idxkit.save(data, "a.npz")
+    np.testing.assert_array_equal(idxkit.load(path, invert=True, dtype="float32").images, 255 - data.images)
+
+
+@pytest.mark.parametrize("array", [np.int16(7), np.array([1.5, np.nan, -0.0]), np.zeros((3, 0)), np.ones(4, bool)])
+@pytest.mark.parametrize("name", ["a.csv", "a.npz"])
+def test_any_array_comes_back(cli, array, name):
+    idxkit.save(array, name)
+    cli("verify", name)
+    cli("to-npy", name, "-o", "back.npy")
+    back = np.load("back.npy")
+    assert (back.shape, back.dtype, back.tobytes()) == (array.shape, array.dtype, array.tobytes())

@@ -200,3 +200,51 @@ def test_class_names_do_not_pass_to_other_idx_labels(data):
 def test_whatever_is_written_is_read_back(drawn, labels):
     for images in (drawn.images[: len(labels)], noise(len(labels), 28, 28), np.zeros((len(labels), 28, 28), np.uint8)):
         assert_same(idxkit.save(Dataset(images, labels), "a.csv"), Dataset(images, labels))
+
+
+@pytest.mark.parametrize("dtype", [int, bool])
+def test_one_hot_columns_have_the_classes_of_their_names(data, x, dtype):
+    labels = np.where(data.labels == 8, 9, data.labels)
+    flags = pd.get_dummies(labels, prefix="label", dtype=dtype)
+    pd.concat([pd.DataFrame(x, columns=PIXELS), flags], axis=1).to_csv("a.csv", index=False)
+    assert_same("a.csv", data.replace(labels=labels))
+
+
+def test_frames_of_bare_arrays(data, x):
+    pixels, labels = pd.DataFrame(x), pd.DataFrame(data.labels)
+    pd.concat([pixels, labels], axis=1).to_csv("a.csv", index=False)
+    assert_same("a.csv", data)
+    pixels.to_csv("X_train.csv", index=False)
+    labels.to_csv("y_train.csv", index=False)
+    assert_same("X_train.csv", data)
+
+
+def test_a_matrix_that_counts_keeps_its_first_row():
+    matrix = np.arange(60).reshape(3, 20)
+    np.testing.assert_array_equal(idxkit.load(table(matrix)).images, matrix)
+
+
+def test_a_column_whose_name_is_no_labels(data, x):
+    assert idxkit.load(table(x, np.arange(60) % 5, header=[*PIXELS, "fold"])).labels is None
+
+
+def test_missing_labels_are_no_class():
+    head = "@relation r\n" + "".join(f"@attribute p{n} real\n" for n in range(4)) + "@attribute class {a,b}\n@data\n"
+    assert idxkit.load(write("a.arff", head + "1,2,3,4,?\n" * 3)).labels is None
+    with pytest.raises(IdxkitError, match=r"line 9.*the label is missing"):
+        idxkit.load(write("a.arff", head + "1,2,3,4,a\n1,2,3,4,?\n"))
+    found = idxkit.load(write("a.csv", "label,a,b,c,d\ncat,1,2,3,4\nNA,1,2,3,4\n"))
+    assert "may mark a missing label" in found.notes[-1]
+
+
+def test_a_nan_among_fractions_is_located(data, x):
+    cells = x / 255
+    cells[2, 5] = np.nan
+    with pytest.raises(IdxkitError, match="line 3, column 7: 'nan' is not a number"):
+        idxkit.load(table(data.labels, cells))
+
+
+def test_a_count_of_pixels_that_is_square_by_chance(drawn):
+    images = drawn.images[:200, 6:22, 2:27]
+    with pytest.raises(IdxkitError, match="look like 16 x 25"):
+        idxkit.load(table(drawn.labels[:200], images.reshape(200, -1)))
