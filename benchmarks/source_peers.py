@@ -101,6 +101,13 @@ def parquet_table(path: str) -> Any:
     return _pixels(table[:, 1:]), table[:, 0]
 
 
+def parquet_table_by_pandas(path: str) -> Any:
+    import pandas as pd
+
+    table = pd.read_parquet(path).to_numpy()
+    return _pixels(table[:, 1:]), table[:, 0]
+
+
 def pixels_in_a_cell(path: str) -> Any:
     import pandas as pd
 

@@ -139,6 +139,7 @@ SOURCES = {
     "pkl.gz": Source("in/a.pkl.gz", _pickled, "pickle", peers.pickled),
     "torch": Source("in/a.pt", _tensors, "torch", peers.tensors),
     "Parquet table": Source("in/a.parquet", _parquet_table, "polars", peers.parquet_table),
+    "Parquet table, the usual way": Source("in/a.parquet", _parquet_table, "pandas", peers.parquet_table_by_pandas),
     "raw bytes": Source("in/a.bin", _raw, "numpy", peers.raw, is_raw=True),
 }
 
@@ -156,9 +157,11 @@ def _load(source: Source) -> Any:
 def sources() -> None:
     data = inputs.real("mnist")
 
+    totals = data.images.sum(axis=0, dtype=np.int64)  # class folders give the rows in another order
+
     def verdict(images: Any, _: object) -> str:
-        is_whole = images.shape == data.images.shape and images.sum(dtype=np.int64) == data.images.sum(dtype=np.int64)
-        return "" if is_whole else "WRONG"
+        is_whole = images.shape == data.images.shape and (images.sum(axis=0, dtype=np.int64) == totals).all()
+        return "same pixels" if is_whole else "WRONG"
 
     for name, source in SOURCES.items():
         if wanted(name):

@@ -2,24 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from idxkit.base.arrays import Array, raw_bytes
+from idxkit.base.arrays import Array
 from idxkit.base.spool import Spool
 from idxkit.dataset import rows
 from idxkit.errors import DataError
 from idxkit.formats.contents import Cells, Matrix
 from idxkit.formats.csv.decode import Decoded
+from idxkit.formats.shelf import Shelved, shelve
 
 MAX_TEXT_BYTES = 1 << 30  # of a column as an array, where every cell takes the room of the longest
 
 
-class _Spooled(NamedTuple):
-    offset: int
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+def _fetch(kept: Array | Shelved) -> Array:
+    return kept.read() if isinstance(kept, Shelved) else kept
 
 
 class KeptCells:
@@ -27,7 +25,7 @@ class KeptCells:
 
     def __init__(self, blocks: Iterable[Decoded]) -> None:
         self._bytes: rows.Rows | None = None
-        self._others: list[tuple[Array | _Spooled, Array | _Spooled | None]] = []
+        self._others: list[tuple[Array | Shelved, Array | Shelved | None]] = []
         self._spool: Spool | None = None
         self._room = rows.IN_MEMORY
         blocks = iter(blocks)
@@ -53,27 +51,19 @@ class KeptCells:
     def matrix(self) -> rows.Rows | None:
         return None if self._others else self._bytes
 
-    def _keep(self, array: Array) -> Array | _Spooled:
+    def _keep(self, array: Array) -> Array | Shelved:
         if array.nbytes <= self._room:
             self._room -= array.nbytes
             return array
         if self._spool is None:
             self._spool = Spool()
-        return _Spooled(self._spool.append(raw_bytes(array)), array.shape, array.dtype)
-
-    def _fetch(self, kept: Array | _Spooled) -> Array:
-        if not isinstance(kept, _Spooled):
-            return kept
-        assert self._spool is not None
-        array = np.empty(kept.shape, kept.dtype)
-        self._spool.read_into(raw_bytes(array), kept.offset)
-        return array
+        return shelve(self._spool, array)
 
     def __iter__(self) -> Iterator[Cells]:
         if self._bytes is not None:
             yield from Matrix("", self._bytes).blocks()
         for codes, values in self._others:
-            yield Cells(self._fetch(codes), None if values is None else self._fetch(values))
+            yield Cells(_fetch(codes), None if values is None else _fetch(values))
 
 
 class KeptText:

@@ -90,7 +90,10 @@ class Pixels(NamedTuple):
             if block.values is None:
                 return scale.apply(codes)
             pixels, wrong = scale.apply(block.values)
-            return pixels.take(codes), wrong.take(codes) if wrong.any() else None
+            if scale.dtype == BYTE:  # one look-up gives both
+                marked = np.where(wrong, np.int16(-1), pixels).take(codes, mode="clip")
+                return marked.astype(BYTE), marked < 0 if marked.min(initial=0) < 0 else None
+            return pixels.take(codes), wrong.take(codes)
 
         def checked() -> Iterator[Array]:
             start = 0

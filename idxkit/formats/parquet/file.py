@@ -15,8 +15,8 @@ from idxkit.base.streams import reading
 from idxkit.errors import DataError
 from idxkit.formats.parquet import cells, metadata
 
-BATCH_BYTES = 16 << 20
-MAX_BATCH_ROWS = 10_000
+BATCH_BYTES = 32 << 20
+MAX_BATCH_ROWS = 1 << 16
 READ_BYTES = 1 << 16  # for each column
 
 
@@ -25,6 +25,7 @@ class ParquetFile:
 
     def __init__(self, node: Node) -> None:
         self.name, self._node = str(node), node.unpacked
+        self.lies_on_disk = node.path is not None
         self._metadata: Any = None
         with self.opened() as file:
             self._metadata, schema = file.metadata, file.schema_arrow

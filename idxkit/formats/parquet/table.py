@@ -6,6 +6,7 @@ as long, and holds a page of each in memory.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from idxkit.base.arrays import Array
 from idxkit.base.limits import check_unpacked_size
-from idxkit.base.parallel import spans
+from idxkit.base.parallel import ordered_map, spans
 from idxkit.base.spool import Spool
 from idxkit.dataset.rows import collect
 from idxkit.formats.compact import narrowest
@@ -95,13 +96,13 @@ class ParquetTable(Table):
             yield narrowest(block)
             first_row += len(batch)
 
-    def _strips(self) -> list[_Strip]:
-        spool = Spool()
+    def _strip(self, spool: Spool, places: list[int]) -> _Strip:
         with self._file.opened() as reader:
-            return [
-                _Strip(places, [shelve(spool, block) for block in self._blocks(reader, places)])
-                for places in self._plan()
-            ]
+            return _Strip(places, [shelve(spool, block) for block in self._blocks(reader, places)])
+
+    def _strips(self) -> list[_Strip]:
+        workers = None if self._file.lies_on_disk else 1  # an archive's members share one file position
+        return list(ordered_map(partial(self._strip, Spool()), self._plan(), workers))
 
     def _joined(self, strips: list[_Strip]) -> Iterator[Array]:
         count, width = self.shape
