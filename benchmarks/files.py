@@ -12,7 +12,7 @@ import numpy as np
 import idxkit
 from benchmarks import file_peers as peers
 from benchmarks import inputs
-from benchmarks.harness import Process, command, compare, row, script, timed, wanted
+from benchmarks.harness import Process, command, compare, growth, script, wanted
 
 _names = (f"out/{number}" for number in itertools.count())
 
@@ -152,18 +152,7 @@ def scaling() -> None:
     for format, source, target in steps:
         if not wanted(name := f"`to-{format}` from {source}"):
             continue
-        measured = []
-        for size in ("1", "10"):
-            seconds, (_, anonymous) = timed(
-                command(f"to-{format}", f"out/{size}.{source}", "-o", f"out/{size}.{target}").peak_memory
-            )
-            measured.append((seconds, anonymous / 1e6))
-        (small, little), (large, much) = measured
-        row(
-            name,
-            f"{small:.2f} s, then {large:.2f} s",
-            "none",
-            "",
-            f"{large / small:.1f}\u00d7 the time; anonymous memory {little:.0f} MB, then {much:.0f} MB",
+        growth(
+            name, (command(f"to-{format}", f"out/{size}.{source}", "-o", f"out/{size}.{target}") for size in (1, 10))
         )
     _clear()

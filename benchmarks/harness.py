@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -127,6 +127,13 @@ def compare(
         ratio,
         "; ".join(notes),
     )
+
+
+def growth(name: str, processes: Iterable[Process]) -> None:
+    """A command on a small input, and then on a large one."""
+    (small, (_, little)), (large, (_, much)) = (timed(process.peak_memory) for process in processes)
+    memory = f"anonymous memory {little / 1e6:.0f} MB, then {much / 1e6:.0f} MB"
+    row(name, f"{small:.2f} s, then {large:.2f} s", "none", "", f"{large / small:.1f}\u00d7 the time; {memory}")
 
 
 def hardware() -> str:

@@ -17,7 +17,7 @@ import numpy as np
 import idxkit
 from benchmarks import inputs
 from benchmarks import source_peers as peers
-from benchmarks.harness import command, compare, row, timed, wanted
+from benchmarks.harness import Process, command, compare, growth, wanted
 from idxkit.formats.pictures.pixels import png_blocks
 
 
@@ -170,22 +170,14 @@ def sources() -> None:
             compare(name, partial(_load, source), peer, runs=5, note=verdict)
 
 
+def _conversions(source: Source) -> Iterator[Process]:
+    for kind in ("mnist", inputs.KINDS[3]):
+        _write(source, inputs.dataset(kind))
+        yield command("to-npy", source.path, *(["--shape", "28x28"] if source.is_raw else []), "-o", "in/out.npy")
+
+
 def sources_large() -> None:
     """`to-npy` at MNIST's size and at ten times that."""
     for name, source in SOURCES.items():
-        if not wanted(name):
-            continue
-        measured = []
-        for kind in ("mnist", inputs.KINDS[3]):
-            _write(source, inputs.dataset(kind))
-            shape = ["--shape", "28x28"] if source.is_raw else []
-            seconds, (_, anonymous) = timed(command("to-npy", source.path, *shape, "-o", "in/out.npy").peak_memory)
-            measured.append((seconds, anonymous / 1e6))
-        (small, little), (large, much) = measured
-        row(
-            name,
-            f"{small:.2f} s, then {large:.2f} s",
-            "none",
-            "",
-            f"anonymous memory {little:.0f} MB, then {much:.0f} MB",
-        )
+        if wanted(name):
+            growth(name, _conversions(source))

@@ -114,8 +114,11 @@ def named_format(name: str) -> str | None:
 
 
 def _is_binary(head: bytes) -> bool:
-    """Text in another encoding has some bytes that are no UTF-8, and pixels have many."""
-    return bool(_NOT_IN_TEXT.search(head)) or head.decode(errors="replace").count("\ufffd") > len(head) // 4
+    """A table in another encoding has bytes that are no UTF-8 too, but many more that separate its cells."""
+    undecodable = head.decode(errors="replace").removesuffix("\ufffd").count("\ufffd")
+    separators = len(head) - len(head.translate(None, b",;|\t\n "))
+    is_no_table = undecodable > len(head) // 4 or (undecodable > 0 and separators < len(head) // 32)
+    return bool(_NOT_IN_TEXT.search(head)) or is_no_table
 
 
 def _unknown_binary(node: Node) -> DataError:

@@ -52,7 +52,10 @@ def _without_copies(found: Candidates) -> Candidates:
 
 def _without_illustrations(found: Candidates) -> Candidates:
     if all(one.format in ("images", UNREADABLE) for one in found.values()):
-        return found
+        wanted = {
+            name: one for name, one in found.items() if not (isinstance(one.place, Tree) and one.place.is_illustrations)
+        }
+        return wanted if any(one.format == "images" for one in wanted.values()) else found
     return {
         name: one
         for name, one in found.items()
@@ -148,7 +151,8 @@ def _fewest(tree: Tree, found: Candidates, names: list[str], by_name: bool) -> l
     if len(in_idx) == 1 and _is_whole_in_idx(found):
         return in_idx
     advice = ", or join them all, with the classes that their names give, by `label_pattern=`" if len(names) > 2 else ""
-    raise DataError(f'{tree.node}: holds {list_text(names, 6)}. Choose one, as with `key="{names[0]}"`{advice}.')
+    titles = [f'its pictures ("{TOP}")' if name == TOP else name for name in names]
+    raise DataError(f'{tree.node}: holds {list_text(titles, 6)}. Choose one, as with `key="{names[0]}"`{advice}.')
 
 
 def _choose(tree: Tree, wish: Wish, by_name: bool, any_text: bool = False) -> Chosen:

@@ -99,10 +99,18 @@ class Tree:
         return bool(self.image_files) or any(folder.has_image_files for folder in self.folders.values())
 
     @property
+    def is_illustrations(self) -> bool:
+        """Whether it is a project's folder of a few figures."""
+        return self.picture_count < ILLUSTRATIONS and bool(_OF_A_PROJECT.fullmatch(self.node.name))
+
+    @property
     def _is_a_project(self) -> bool:
         """Whether its folders of pictures only stand beside the real data."""
         filled = self.picture_folders
         if any(folder.has_image_files for name, folder in self.folders.items() if name not in filled):
+            return True
+        others = [folder for name, folder in filled.items() if not folder.is_illustrations]
+        if len(others) < len(filled) and others and all(not folder.pictures for folder in others):
             return True
         if not self.image_files:
             return False

@@ -220,6 +220,8 @@ def test_scikit_learns_digits_in_libsvm_text():
 
 def test_raw_bytes_that_have_no_dark_values(data):
     bright = data.images // 2 + 100
+    with pytest.raises(IdxkitError, match="is binary data"):
+        idxkit.load(write("photo.bin", bytes(range(70, 135)) * 40))
     np.testing.assert_array_equal(idxkit.load(write("a.bin", bright.tobytes()), shape=(28, 28)).images, bright)
 
 

@@ -160,6 +160,12 @@ def test_a_projects_figures_do_not_hide_its_data(train, figures):
     assert_same("project", train)
 
 
+def test_a_projects_figures_do_not_hide_its_class_folders(train):
+    pictures(train, "project/dataset/{label}/{row}.png")
+    pictures(train[:2], "project/docs/{row}.png")
+    assert_same("project", by_class(train))
+
+
 def test_a_file_beside_class_folders_is_said(train, test):
     pictures(train, "f/{label}/{row}.png")
     idxkit.save(test, "f/copy.npz")
