@@ -116,7 +116,7 @@ def test_members_come_back(pack):
 def test_what_a_node_says_of_itself():
     top = opened(gzip.compress(tarred(FILES)), "v1.0.TAR.gz")
     member = top.child("train").child("x.csv")
-    assert (top.name, top.parent, top.is_dir, str(top)) == ("v1.0", None, True, "v1.0.TAR.gz")
+    assert (top.name, str(top.parent), top.is_dir, str(top)) == ("v1.0", ".", True, "v1.0.TAR.gz")
     assert (member.name, member.size, member.is_dir, member.path) == ("x.csv", 4, False, None)
     assert (str(member), member.origin) == ("v1.0.TAR.gz/train/x.csv", Path("v1.0.TAR.gz"))
     assert member.parent.listing() == (["x.csv"], ["7"])

@@ -46,7 +46,7 @@ class Archive(ABC):
 
     def __init__(self, node: Node, depth: int) -> None:
         self.title, self.origin, self.depth = str(node), node.origin, depth
-        self._node = node  # which keeps open the archive that this one may lie in
+        self.node = node  # which keeps open the archive that this one may lie in
         stack = ExitStack()
         weakref.finalize(self, stack.close)
         with reading(node):

@@ -148,7 +148,8 @@ class Folder(Node):
 
     @property
     def parent(self) -> Node | None:
-        return self._parent
+        """That of the top folder is the one in which the archive lies."""
+        return self._parent or self.archive.node.parent
 
     def listing(self) -> Listing:
         found = Listing([], [])

@@ -11,6 +11,7 @@ from idxkit.formats.idx_names import spelling_key
 from idxkit.formats.interpret.names import TEST, TRAIN, meaning, split_named
 from idxkit.formats.interpret.splits import Choice, Wish, by_split, choose_split
 from idxkit.formats.interpret.trees import ILLUSTRATIONS, UNREADABLE, Tree
+from idxkit.formats.registry import named_format
 
 TOP = "."
 
@@ -29,6 +30,8 @@ def _walk(tree: Tree, prefix: str, any_text: bool) -> Iterator[tuple[str, Candid
     if tree.has_classes or tree.has_parts or tree.pictures:
         yield prefix.rstrip("/") or TOP, Candidate("images", tree)
     if tree.has_classes:
+        for name in tree.strays:
+            yield from _walk(tree.folders[name], f"{prefix}{name}/", any_text) if meaning(name).split else ()
         return
     for name, format in tree.files.items():
         is_doubtful = (any_text or format == UNREADABLE) and meaning(name).role != "labels"
@@ -45,7 +48,10 @@ def _without_copies(found: Candidates) -> Candidates:
     for name in sorted(found, key=lambda name: (name.count("/"), name.lower().endswith(suffixes.PACKED), name)):
         words, format = meaning(name), found[name].format
         spelling = spelling_key(name.rpartition("/")[2])
-        kept.setdefault(name if format == "images" else (format, words.split, frozenset(words.rest), spelling), name)
+        place = found[name].place
+        size = place.size if isinstance(place, Node) and format != "idx" else None
+        likeness = format, words.split, frozenset(words.rest), spelling, size
+        kept.setdefault(name if format == "images" else likeness, name)
     wanted = set(kept.values())
     return {name: one for name, one in found.items() if name in wanted}
 
@@ -64,12 +70,17 @@ def _without_illustrations(found: Candidates) -> Candidates:
 
 
 def _without_junk(found: Candidates) -> Candidates:
-    """An unreadable file counts only where it stands for a split that nothing else gives, or is all that there is."""
+    """An unreadable file counts only if its name makes it a part of the dataset, or it is all that there is."""
     given = {meaning(name).split for name, one in found.items() if one.format != UNREADABLE}
     if not given:
         return found
     missing = {TRAIN, TEST} - given if None not in given else set()
-    return {name: one for name, one in found.items() if one.format != UNREADABLE or meaning(name).split in missing}
+
+    def counts(name: str) -> bool:
+        words = meaning(name)
+        return words.split in missing or bool(named_format(name) and (words.split or words.is_shard))
+
+    return {name: one for name, one in found.items() if one.format != UNREADABLE or counts(name)}
 
 
 def candidates(tree: Tree, any_text: bool = False) -> Candidates:
@@ -77,14 +88,25 @@ def candidates(tree: Tree, any_text: bool = False) -> Candidates:
     return _without_copies(_without_junk(_without_illustrations(dict(_walk(tree, "", any_text)))))
 
 
+def _numbers(names: list[str]) -> list[int]:
+    return sorted(number for name in names if (number := meaning(name).number) is not None)
+
+
 def _are_shards(names: list[str]) -> bool:
+    """By a word such as part, or by numbers that run from 0 or 1."""
     endings, words = {suffixes.content_suffix(name) for name in names}, list(map(meaning, names))
-    are_numbered = all(one.is_shard or (endings == {".parquet"} and one.series != one.rest) for one in words)
-    return are_numbered and len(endings) == 1 and len({one.series for one in words}) == 1
+    are_marked = all(one.is_shard or (endings == {".parquet"} and one.series != one.rest) for one in words)
+    are_one_run = _numbers(names) in (list(range(len(names))), list(range(1, len(names) + 1)))
+    are_side_by_side = len({name.rpartition("/")[0] for name in names}) == 1
+    is_series = are_marked or (are_one_run and are_side_by_side)
+    return is_series and len(endings) == 1 and len({one.series for one in words}) == 1
 
 
 def _check_complete(folder: Node, shards: list[str]) -> None:
     totals = {int(found[1]) for name in shards if (found := re.search(r"[0-9]-of-([0-9]{1,9})", name))}
+    numbers = _numbers(shards) if all(meaning(name).is_shard for name in shards) else []
+    if len(numbers) == len(shards) and not totals and numbers[-1] - numbers[0] >= len(shards):
+        totals = {numbers[-1] - numbers[0] + 1}
     if totals and totals != {len(shards)}:
         raise DataError(
             f"{folder}: has {len(shards):,} shards ({list_text(shards, 2)}), but their names say "
@@ -141,8 +163,11 @@ def _is_whole_in_idx(found: Candidates) -> bool:
 
 def _fewest(tree: Tree, found: Candidates, names: list[str], by_name: bool) -> list[str]:
     names = [name for name in names if found[name].format != "archive"] or names  # it lies beside its own content
+    plain = {suffixes.unpacked_name(name) for name in names}
+    if len(plain) == 1 and len({name.rpartition("/")[0] for name in names}) == 1:
+        names = [min(names, key=len)]
     are_files = all(isinstance(found[name].place, Node) for name in names)
-    if are_files and (len(names) == 1 or _are_shards(names)):
+    if (are_files or all(meaning(name).is_shard for name in names)) and (len(names) == 1 or _are_shards(names)):
         _check_complete(tree.node, names)
         return names
     if len(names) == 1 or by_name:
@@ -150,7 +175,7 @@ def _fewest(tree: Tree, found: Candidates, names: list[str], by_name: bool) -> l
     in_idx = [name for name in names if found[name].format == "idx"]
     if len(in_idx) == 1 and _is_whole_in_idx(found):
         return in_idx
-    advice = ", or join them all, with the classes that their names give, by `label_pattern=`" if len(names) > 2 else ""
+    advice = "; name several as sources to join them; or if each is a class, give `label_pattern=`"
     titles = [f'its pictures ("{TOP}")' if name == TOP else name for name in names]
     raise DataError(f'{tree.node}: holds {list_text(titles, 6)}. Choose one, as with `key="{names[0]}"`{advice}.')
 

@@ -124,9 +124,11 @@ def table_about(found: Found, split: str | None) -> Node | None:
             continue
         if not isinstance(table, Table) or is_answers(table):
             continue
+        if not is_inside and table.shape[1] == 1 and table.shape[0] > len(names) + 1:
+            continue
         if names_the_pictures(table, names):
             named.append(node)
-        elif is_inside and is_labels and table.shape[0] >= len(names):
+        elif is_labels and (is_inside or table.shape[1] == 1) and table.shape[0] >= len(names):
             bare.append(node)
     if len(named) > 1:
         raise DataError(f"{found.node}: its labels could be in {list_text(named, 4)}. Say which with `labels=`.")
@@ -198,6 +200,8 @@ def labels_for(
         return labels_in_table(item, count, names, column, partial=is_stated)
     rows = item.read()
     values = np.atleast_1d(rows[slice(0, len(rows))] if item.shape else np.asarray(rows))
+    if values.ndim == 3 and values.shape[2] == 1:  # a column vector for each image
+        values = values[:, :, 0]
     if values.ndim == 2 and len(values) != count and (len(values) == 1 or values.shape[1] == count):
         values = values.T
     if len(values) != count or values.ndim > 2:

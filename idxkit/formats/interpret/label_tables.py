@@ -132,6 +132,8 @@ def _sheet(table: Table, count: int, names: Sequence[str] | None, stated: str | 
         names_an_image = names is not None and Matcher(names, table.name).count(first)
         if not names_an_image and _is_header(table, first, count, stated):
             return _Sheet(table, first, skip=1)
+    if table.header is None and table.first_words.get(0) == 0 and _ID_TITLE.fullmatch(table.cell(0, 0).text.lower()):
+        return _Sheet(table, [table.cell(0, column).text for column in columns], skip=1)
     if table.header is None and table.shape[0] == count + 1 and _starts_with_pandas_header(table):
         return _Sheet(table, [str(column) for column in columns], skip=1)
     return _Sheet(table, table.header, skip=0)

@@ -32,8 +32,7 @@ class Labelling:
     @property
     def is_stated_apart(self) -> bool:
         """Whether the labels are not to come from a column of the images' own table."""
-        found, options = self._found, self._options
-        return bool(options.labels or found.labels_file or (options.label_pattern and found.names))
+        return bool(self._options.labels or self._found.labels_file)
 
     def _open(self, file: Node) -> OpenedLabels:
         self.files.append(file)
@@ -102,13 +101,15 @@ class Labelling:
         found, options = self._found, self._options
         count = found.images.total if isinstance(found.images, Pictures) else len(stack.rows)
         if options.label_pattern and found.names:
+            if found.labels or stack.labels:
+                self.notes.append("took its labels from the names, in place of its own")
             return self._by_pattern(found.names, options.label_pattern, count)
         if self.opened is None and stack.labels is None and may_look_nearby:
             self.opened = self._open_nearby()
         if self.opened is None:
             return stack.labels or self._by_partition(count)
         column = self._column if self._column != "none" and self.has_columns else None
-        names = found.names if isinstance(found.images, Pictures) else stack.ids
+        names = found.names if found.format == "images" else stack.ids
         labels = label_files.labels_for(self.opened, str(found.node), count, names, column, bool(options.labels))
         if labels is None or labels.class_names or options.labels:
             return labels

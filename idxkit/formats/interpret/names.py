@@ -9,7 +9,7 @@ TRAIN, TEST, VALIDATION = SPLITS = ("train", "test", "val")
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training", "trn", "tra", "tr"], TRAIN),
     **dict.fromkeys(["test", "testing", "t10k", "tst", "tes", "te", "privatetest"], TEST),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "publictest"], VALIDATION),
+    **dict.fromkeys(["val", "valid", "validation", "validate", "eval", "dev", "holdout", "publictest"], VALIDATION),
 }
 _ROLE_WORDS: dict[str, Role] = {
     **dict.fromkeys(["images", "image", "imgs", "img", "patterns", "pixels", "features", "inputs"], "images"),
@@ -19,6 +19,7 @@ _WEAK_ROLE_WORDS: dict[str, Role] = {"x": "images", "data": "images", "y": "labe
 _FILLER = re.compile(r"set|data|[0-9]+x[0-9x]+")  # the second as in "csvTrainLabel 13440x1"
 _FORMAT = re.compile(r"gz|xz|bz2|zip|idx[0-9]?|u?byte|short|int|float|double|np[yz]|[ct]sv|txt|dat|bin|mat|pkl|h5|pt")
 _LIBSVM_TEST = re.compile(r"\.t(\.gz|\.xz|\.bz2)?$")
+_HASH = re.compile(r"(?=.*[0-9])[0-9a-f]{4,}")
 _SHARD_WORDS = {"of", "batch", "part", "shard", "chunk"}
 
 _ROLE = "|".join([*_ROLE_WORDS, *_WEAK_ROLE_WORDS, "set"])
@@ -55,7 +56,14 @@ class Meaning(NamedTuple):
     @property
     def series(self) -> tuple[str, ...]:
         """What the shards of one dataset share."""
-        return tuple(word for word in self.rest if not re.search(r"[0-9]", word))
+        words = (re.sub(r"[0-9]+", "", word) for word in self.rest if not _HASH.fullmatch(word))
+        return tuple(filter(None, words))
+
+    @property
+    def number(self) -> int | None:
+        """Its place in a series, if the name has a single number, or gives it first as in 00002-of-00008."""
+        numbers = re.findall(r"(?<![0-9])[0-9]{1,9}(?![0-9])", " ".join(self.rest))
+        return int(numbers[0]) if len(numbers) == 1 or (numbers and "of" in self.rest) else None
 
     @property
     def is_shard(self) -> bool:

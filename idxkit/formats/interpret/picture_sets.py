@@ -22,7 +22,7 @@ MAX_ROW_DIGITS = 15
 
 
 def _class_folders(tree: Tree) -> dict[str, Tree]:
-    folders = tree.picture_folders
+    folders = {name: folder for name, folder in tree.picture_folders.items() if name not in tree.strays}
     for folder in folders.values():
         if nested := list(folder.picture_folders):
             raise DataError(
@@ -109,9 +109,20 @@ def _found(path: str, tree: Tree, folders: Mapping[str, Tree], is_ours: bool) ->
     return found, files.owners
 
 
-def _unused_tables(tree: Tree) -> list[str]:
-    tables = [name for name in tree.files if meaning(name).role == "labels"]
-    return [f"took its folders as the classes (`labels=` takes {tables[0]} instead)"] if tables else []
+def _doubts(tree: Tree, classes: list[str]) -> list[str]:
+    notes = []
+    if tables := [name for name in tree.files if meaning(name).role == "labels"]:
+        notes.append(f"took its folders as the classes (`labels=` takes {tables[0]} instead)")
+    if unused := [name for name in tree.strays if not meaning(name).split]:
+        notes.append(f"took {list_text(unused)} for no class, since the others are numbers")
+    if doubtful := list(filter(is_wrapper, classes)):
+        notes.append(f'took the folder {doubtful[0]} as a class (`key="{doubtful[0]}/"` takes it alone)')
+    return notes
+
+
+def _has_labels_beside(tree: Tree) -> bool:
+    folder = tree.node.parent
+    return folder is not None and any(meaning(name).role == "labels" for name in folder.listing().files)
 
 
 def picture_set(
@@ -121,14 +132,14 @@ def picture_set(
     facts = sidecar.read_node(tree.node.find(SIDECAR)) if tree.is_ours else {}
     if tree.has_parts or (tree.has_classes and has_labels_apart):
         return _found(path, tree, dict(_all_folders(tree)), bool(facts))[0]
-    elsewhere = [name for other in others if other.has_classes for name in other.picture_folders]
+    elsewhere = [name for other in others if other.has_classes for name in _class_folders(other)]
     if tree.has_classes and (folders := _class_folders(tree)):
         found, owners = _found(path, tree, folders, bool(facts))
-        classes, notes = list(folders), _unused_tables(tree)
+        classes, notes = list(folders), [] if facts else _doubts(tree, list(folders))
     else:
         found, owners = _found(path, tree, {"": tree}, bool(facts))
         name = tree.node.name
-        if facts or is_wrapper(path) or has_labels_apart:
+        if facts or is_wrapper(path) or has_labels_apart or _has_labels_beside(tree):
             return found
         if not (name.isdecimal() or len(name) == 1 or name in (*elsewhere, *(known or ()))):
             return found._replace(notes=[f'took its only folder for no class (`class_names=["{name}"]` makes it one)'])

@@ -12,15 +12,19 @@ from idxkit.dataset import Dataset
 from idxkit.dataset.rows import Rows
 from idxkit.errors import DataError, IdleOption, UsageError
 from idxkit.formats import registry, sidecar
-from idxkit.formats.contents import Contents, Stored
+from idxkit.formats.contents import Contents, Pictures, Stored, Table
 from idxkit.formats.interpret import parts
 from idxkit.formats.interpret.assembly import assemble, not_images
-from idxkit.formats.interpret.columns import SPLIT_COLUMNS
+from idxkit.formats.interpret.columns import SPLIT_COLUMNS, SURELY_PIXELS
 from idxkit.formats.interpret.found import Found
 from idxkit.formats.interpret.names import SPLITS, split_named
+from idxkit.formats.interpret.sampling import whole_columns
+from idxkit.formats.interpret.smoothness import SHORTEST_ROW
 from idxkit.formats.interpret.splits import Wish, no_such_split
 from idxkit.formats.options import Context, ReadOptions
 from idxkit.selection import concatenate
+
+FEWEST_SINGLE_IMAGES = 3
 
 
 class Reading(NamedTuple):
@@ -97,7 +101,7 @@ def _search_folder(node: Node, wish: Wish, options: ReadOptions, context: Contex
     for name, part in chosen.parts.items():
         if isinstance(part, Node):
             search = _search_file(part, choice.rest, options, context, is_inner=True)
-            if len(search.found) == 1:
+            if len(search.found) == 1 and search.found[0].node is part:
                 search = search._replace(found=[search.found[0]._replace(names=[name])])
         else:
             known = options.class_names or context.classes
@@ -117,6 +121,23 @@ def _search_folder(node: Node, wish: Wish, options: ReadOptions, context: Contex
         first.rest,
         first.uses_label_column,
     )
+
+
+def _are_single_images(found: Sequence[Found]) -> bool:
+    """Whether these files are each one image as a matrix, rather than each some rows of a dataset."""
+    shapes = {one.images.shape for one in found}
+    if len(found) < FEWEST_SINGLE_IMAGES or len(shapes) > 1 or len(shape := shapes.pop()) != 2:
+        return False
+    are_bare = not any(one.labels or (isinstance(one.images, Table) and one.images.header) for one in found)
+    return are_bare and min(shape) >= SHORTEST_ROW and (shape[0] == shape[1] or shape[1] < SURELY_PIXELS)
+
+
+def _as_one_image(found: Found) -> Found:
+    item = found.images
+    assert not isinstance(item, Pictures)
+    image = whole_columns(item, list(range(item.shape[1]))) if isinstance(item, Table) else item.read()
+    stack = Stored.of(np.asarray(image[slice(0, len(image))])[None])
+    return found._replace(images=stack, notes=[*found.notes, "took each file as one image"])
 
 
 def _joined(parts: Sequence[Dataset | Rows], found: Sequence[Found], name: str) -> Dataset | Rows:
@@ -168,6 +189,8 @@ def _interpreted(node: Node, search: _Search, options: ReadOptions, context: Con
         options = options._replace(label_column=None)
     if options.labels and len(search.found) > 1:
         raise UsageError(f"{node}: is several files, and `labels=` goes with one. Choose it with `key=`.")
+    if _are_single_images(search.found):
+        search = search._replace(found=list(map(_as_one_image, search.found)))
     assembled = [assemble(found, options, context, search.split) for found in search.found]
     data = _joined([one.data for one in assembled], search.found, str(node))
     if isinstance(data, Dataset):

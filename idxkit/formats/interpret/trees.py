@@ -82,7 +82,13 @@ class Tree:
     @cached_property
     def files(self) -> dict[str, str]:
         """The format of each file that could hold images or labels."""
-        names = [name for name in self._other_files if not _NOT_DATA.fullmatch(name)][:MAX_FILES_TRIED]
+        names = [name for name in self._other_files if not _NOT_DATA.fullmatch(name)]
+        if len(names) > MAX_FILES_TRIED:
+            if self.pictures:  # each has a file of remarks beside it
+                return {}
+            raise DataError(
+                f"{self.node}: has more than {MAX_FILES_TRIED:,} files of data. Join them into fewer first."
+            )
         return {name: format for name in names if (format := _format(self.node.child(name)))}
 
     def _holds_images(self, name: str) -> bool:
@@ -130,7 +136,15 @@ class Tree:
         words = [meaning(name) for name in self.picture_folders]
         are_numbered = all(one.is_shard or (one.role == "images" and one.series != one.rest) for one in words)
         is_one_series = len({(one.split, one.series) for one in words}) == 1
-        return not self.is_ours and len(words) > 1 and are_numbered and is_one_series
+        are_flat = not any(folder.picture_folders for folder in self.picture_folders.values())
+        return not self.is_ours and len(words) > 1 and are_numbered and is_one_series and are_flat
+
+    @cached_property
+    def strays(self) -> list[str]:
+        """Such folders as test and samples, among classes that are all numbers."""
+        words = [name for name in self.picture_folders if not name.isdecimal()]
+        are_strays = all(meaning(name).split or _OF_A_PROJECT.fullmatch(name) for name in words)
+        return words if are_strays and len(self.picture_folders) - len(words) > 1 and not self.is_ours else []
 
     @cached_property
     def has_classes(self) -> bool:

@@ -133,8 +133,7 @@ def test_the_training_table_does_not_label_numbered_test_pictures(train, test):
 def test_a_file_for_each_class(train):
     for label in range(10):
         idxkit.save(train.images[train.labels == label], f"f/digit{label}.npy")
-    with pytest.raises(IdxkitError, match=r'key="digit0.npy".*label_pattern='):
-        idxkit.load("f")
+    assert "`label_pattern=`" in idxkit.load("f").notes[-1]
     assert_same(idxkit.load("f", label_pattern=r"(\d)"), by_class(train))
     assert len(idxkit.load("f", key="digit3.npy")) == train.class_counts()[3]
 
@@ -256,3 +255,55 @@ def test_parquet_partitioned_by_label(train):
     pytest.importorskip("pyarrow")
     train.to_pandas().to_parquet("f", partition_cols=["label"])
     assert_same("f", by_class(train))
+
+
+def test_numbered_files_with_their_own_labels_are_joined(train):
+    for number in range(3):
+        idxkit.save(train[20 * number : 20 * number + 20], f"f/mnist_train_{number + 1}.csv")
+    assert_same("f", train)
+
+
+@pytest.mark.parametrize(("second", "words"), [("part_3.csv", "names say 3"), ("part_2.csv", "Git LFS pointer")])
+def test_a_part_that_is_missing_or_unreadable_is_refused(train, second, words):
+    idxkit.save(train, "f/part_1.csv")
+    write(f"f/{second}", "version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(IdxkitError, match=words):
+        idxkit.load("f")
+
+
+@pytest.mark.parametrize("suffix", ["npy", "txt"])
+def test_a_file_for_each_image(train, suffix):
+    for row, (image, label) in enumerate(zip(train.images, train.labels, strict=True)):
+        Path(f"f/{label}").mkdir(parents=True, exist_ok=True)
+        (np.save if suffix == "npy" else np.savetxt)(f"f/{label}/{row}.{suffix}", image)
+    assert_same(idxkit.load("f", label_pattern=r"(\d)/"), by_class(train))
+
+
+def test_a_word_among_numbered_classes_is_no_class(train, test):
+    pictures(train, "f/{label}/{row}.png")
+    pictures(test, "f/test/{row}.png")
+    pictures(test, "f/samples/{row}.png")
+    assert_same("f", by_class(train))
+    assert "samples" in idxkit.load("f").notes[1]
+    assert_same(idxkit.load("test", "f"), test.replace(labels=None))
+
+
+def test_parts_that_each_have_class_folders(train):
+    pictures(train[:30], "f/part0/{label}/{row}.png")
+    pictures(train[30:], "f/part1/{label}/{row}.png")
+    assert idxkit.load("f").labels.tolist() == [*by_class(train[:30]).labels, *by_class(train[30:]).labels]
+
+
+@pytest.mark.parametrize(("folder", "labels"), [("X", "y.txt"), ("train", "train_labels.txt")])
+def test_a_bare_column_beside_numbered_pictures(train, folder, labels):
+    pictures(train, f"f/{folder}/{{row}}.png")
+    np.savetxt(f"f/{labels}", train.labels, "%d")
+    assert_same("f", train)
+
+
+def test_a_table_beside_an_archive_of_pictures(train):
+    pictures(train, "loose/s{row}.png")
+    shutil.make_archive("f/train", "zip", "loose")
+    flags = [",".join([f"s{row}.png", *map(str, hot)]) for row, hot in enumerate(np.eye(10, dtype=int)[train.labels])]
+    write("f/train.csv", "\n".join(["filename,0,1,2,3,4,5,6,7,8,9", *flags]))
+    assert_same("f", train)
