@@ -143,6 +143,8 @@ def detect(node: Node, may_be_raw: bool = False) -> str:
         return "raw"
     if _PLAIN_NUMBERS.fullmatch(head) or (not head and named == "csv"):
         return "csv"
+    if head.startswith(b"MATLAB"):
+        raise DataError(f"{node}: this MATLAB file is damaged or cut short in its header. Copy it again.")
     if kind := lookalikes.looks_like(head):
         raise DataError(f"{node}: is not a dataset that idxkit reads. It looks like {kind}.")
     if is_binary and named not in (None, "raw", "csv"):

@@ -14,7 +14,7 @@ from typing import IO, Any
 from idxkit.base.extras import require
 from idxkit.base.limits import check_unpacked_size
 from idxkit.base.nodes import Node
-from idxkit.base.streams import ZIP, reading
+from idxkit.base.streams import CHUNK, ZIP, reading
 from idxkit.dataset.rows import IN_MEMORY, FileRows
 from idxkit.errors import DataError
 from idxkit.formats.contents import Contents, Stored
@@ -44,6 +44,11 @@ def _load(node: Node, file: IO[bytes], device: str) -> Any:
             return torch.load(file, map_location=device, weights_only=True)
     except UnpicklingError as error:  # torch's own message advises turning the protection off
         found = re.search(r"GLOBAL ([\w.]{1,80})", str(error))
+        if not found and "Unsupported operand" in str(error):
+            raise DataError(
+                f"{node}: is damaged, or was saved with a pickle protocol that torch cannot load safely. "
+                "Save it again with torch's default protocol."
+            ) from None
         if not found:
             raise ValueError("it holds more than tensors and plain values") from None
         if found[1].startswith("torch.nn."):
@@ -96,12 +101,22 @@ def _arrays(node: Node, content: Any, plain: Callable[[Any], Any]) -> dict[str, 
     return arrays
 
 
+def _check_sums(archive: zipfile.ZipFile) -> None:
+    """torch itself does not, and can be told to write none."""
+    for member in archive.infolist():
+        if member.CRC:
+            with archive.open(member) as file:
+                while file.read(CHUNK):
+                    pass
+
+
 def _arrays_in_zip(node: Node, file: IO[bytes]) -> dict[str, Stored]:
     archive = zipfile.ZipFile(file)
     if any(name.endswith("/constants.pkl") for name in archive.namelist()):
         raise _model_error(node, "TorchScript")
     sizes = [member.file_size for member in archive.infolist()]
     check_unpacked_size(node, sum(sizes), max(MAX_HELD_BYTES, node.unpacked.size or 0))
+    _check_sums(archive)
     if node.path and node.unpacked is node and _can_stay_on_disk(archive):
         with suppress(_NeedsValues):
             place = partial(_left_in_file, path=node.path, stored_bytes=set(sizes))

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from idxkit.base import looking
 from idxkit.base.extras import require
+from idxkit.base.lookalikes import looks_like
+from idxkit.base.nodes import HEAD_BYTES
 from idxkit.base.streams import ZIP, PathLike, open_stream, reading
 from idxkit.base.suffixes import PACKED
 from idxkit.base.workfolder import refuse_half_finished
@@ -85,8 +87,8 @@ def _open_network(file: Path) -> Model:
 
 def _open_by_content(file: Path) -> Model:
     with open_stream(file) as stream:
-        head = stream.peek(len(ZIP))
-    if head == ZIP:
+        head = stream.peek(HEAD_BYTES)
+    if head.startswith(ZIP):
         return _open_network(file)
     if head.startswith(_ONNX_START):
         from idxkit.models.onnx_model import OnnxModel
@@ -96,7 +98,9 @@ def _open_by_content(file: Path) -> Model:
         from idxkit.svm.loading import load_svm
 
         return load_svm(file)
-    raise DataError(f"{file}: is not a model file. {_MAKE_ONE}")
+    kind = looks_like(head)
+    guess = f" It looks like {kind}." if kind else ""
+    raise DataError(f"{file}: is not a model file.{guess} {_MAKE_ONE}")
 
 
 def load_model(path: PathLike | None = None, dataset: PathLike = "mnist", data_dir: PathLike | None = None) -> Model:

@@ -81,7 +81,7 @@ def _expected_content(path: Path, entry: catalog.Entry) -> str | None:
 
 
 def _fault(name: PathLike, error: DataError) -> Finding:
-    return Finding(str(name), False, str(error).removeprefix(f"{name}: "))
+    return Finding(str(name), False, str(error).removeprefix(f"{name}: ").removeprefix(f"{name}, "))
 
 
 def _check_idx(path: Path, entry: catalog.Entry | None) -> Finding:
@@ -112,7 +112,7 @@ def _check_one(title: str, source: PathLike, loader: Loader) -> tuple[Finding, R
     if not isinstance(data, Dataset):
         return Finding(title, True, array_text(as_dataset(data, title))), found
     labelled = "no labels" if data.labels is None else "a label for each"
-    notes = "".join(f"; {note}" for note in data.notes if note != UNLABELLED)
+    notes = "".join(f"; {note}" for note in data.notes if not note.startswith(UNLABELLED))
     return Finding(
         title, True, f"{len(data):,} images of {shape_text(data.image_shape)}, with {labelled}{notes}"
     ), found

@@ -109,7 +109,7 @@ def test_unlabelled(data, header, id_cells):
     rows = [id_cells + row[1:] for row in rows_of(data)[:3]]
     found = idxkit.load(write("a.csv", text(header + rows)))
     assert_same(found, Dataset(data.images[:3]))
-    assert found.notes == ("took its rows as 28 x 28 images", "has no labels")
+    assert found.notes == ("took its rows as 28 x 28 images", "has no labels (`labels=` takes them from a file)")
 
 
 def test_label_last_when_sorted_by_class(drawn):

@@ -130,9 +130,8 @@ def _class_names(labels: Labels, facts: Mapping[str, Any], options: ReadOptions)
 def _about_no_labels(found: Found, options: ReadOptions) -> str:
     if options.label_column == "none":
         return ""
-    if found.node.is_dir:
-        return f"{UNLABELLED} (`labels=` takes them from a table, and `label_pattern=` from the file names)"
-    return UNLABELLED
+    by_name = ", and `label_pattern=` from the files' names" if found.names else ""
+    return f"{UNLABELLED} (`labels=` takes them from a file{by_name})"
 
 
 def _about_its_side(found: Found, is_transposed: bool) -> str:
@@ -162,6 +161,8 @@ def assemble(found: Found, options: ReadOptions, context: Context, split: str | 
         return Assembled(_plain_array(name, stack.rows, options))
     may_look_nearby = isinstance(found.images, Table) and facts.get("label_column") != "none"
     labels = labelling.labels(stack, may_look_nearby)
+    if found.format == "parquet" and labels and labels.values.dtype.kind == "i" and (labels.values == -1).all():
+        labels = None  # Hugging Face's mark, in a file that has lost its metadata
     if not context.shares_options:
         _check_acted(name, found, options, had_columns=stack.labels is not None or labelling.has_columns)
     rows = _adjusted(stack.rows, name, options, is_resized=isinstance(found.images, Pictures))

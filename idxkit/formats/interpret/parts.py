@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from idxkit.dataset import square_shape
 from idxkit.errors import DataError, list_text, shape_text
 from idxkit.formats.contents import Item, Pictures, Stored, Table
 from idxkit.formats.interpret.columns import ID_NAME, MOST_ONE_HOT_COLUMNS, SPLIT_COLUMNS
@@ -38,14 +39,16 @@ def _is_vector(item: Item) -> bool:
 
 def _could_label(labels: Item, images: Item) -> bool:
     """Whether it has a value, or a short row of them, for each image."""
-    if not isinstance(labels, Stored) or labels is images or len(labels.shape) not in (1, 2) or not images.shape:
+    if not isinstance(labels, Stored) or labels is images or not labels.shape or not images.shape:
+        return False
+    if labels.shape[2:] not in ((), (1,)):
         return False
     size = math.prod(labels.shape)
     counts = {images.shape[0], images.shape[-1]}.intersection(labels.shape)
     if _is_vector(labels):
         return size in counts
     is_smaller = isinstance(images, Pictures) or 2 * size <= math.prod(images.shape)
-    are_alike = labels.shape[1:] == images.shape[1:]
+    are_alike = labels.shape[1:] == images.shape[1:] and square_shape(labels.shape[1]) is not None
     return is_smaller and not are_alike and any(size <= count * MOST_ONE_HOT_COLUMNS for count in counts)
 
 
@@ -126,7 +129,10 @@ def _labels(source: str, items: Items, images: str) -> tuple[str | None, list[st
             f"{source}: the labels could be {' or '.join(possible[:MOST_LISTED])}. "
             'Say which with `label_column=`, or that there are none with `label_column="none"`.'
         )
-    return (possible[0], [f'took "{possible[0]}" as the labels']) if possible else (None, [])
+    if not possible:
+        return None, []
+    title = "its second part" if _POSITION.fullmatch(possible[0]) and len(items) == 2 else f'"{possible[0]}"'
+    return possible[0], [f"took {title} as the labels"]
 
 
 def _stated_labels(items: Items, images: str, label_column: str) -> str | None:

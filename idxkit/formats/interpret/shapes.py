@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idxkit.base.arrays import Array
+from idxkit.base.arrays import Array, is_whole
 from idxkit.dataset import square_shape
 from idxkit.dataset.rows import Index, LazyRows, MappedRows, Rows
 from idxkit.errors import DataError, shape_text
@@ -63,7 +63,7 @@ def _pictures_in(rows: Rows, shape: tuple[int, ...], are_labelled: bool) -> bool
     if min(shape[:2]) < SHORTEST_ROW:
         return False
     sample = sample_of_rows(rows, smoothness.MOST_ROWS)
-    if (are_labelled or shape == MNIST_SHAPE) and are_pixel_values(sample):
+    if (are_labelled or (shape == MNIST_SHAPE and is_whole(sample))) and are_pixel_values(sample):
         return True
     return Smoothness(sample).shows(shape)
 
@@ -172,8 +172,12 @@ def _last_axis_first(rows: Rows) -> Rows:
 def _ends_with_images(rows: Rows) -> bool:
     """For MATLAB's arrays, where nothing else counts the images."""
     shape = rows.shape
+    if len(shape) == 3 and len(set(shape)) == 1:  # one image differs more from the next than one row does
+        cube = rows[slice(0, len(rows))].astype(np.float32)
+        return bool(np.abs(np.diff(cube, axis=2)).sum() > np.abs(np.diff(cube, axis=0)).sum())
     if len(shape) > 2:
-        return bool(shape[0] == shape[1] and ((len(shape) == 4 and shape[2] in (1, RGB)) or shape[1] != shape[2] > RGB))
+        has_channels = len(shape) == 4 and shape[2] in (1, RGB)
+        return bool(shape[0] == shape[1] and (has_channels or shape[2] > RGB))
     side = math.isqrt(shape[0])
     if side < SHORTEST_ROW:
         return False

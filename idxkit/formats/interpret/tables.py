@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from idxkit.base.arrays import Array
+from idxkit.base.arrays import Array, is_whole
 from idxkit.dataset import square_shape
 from idxkit.dataset.rows import Rows
 from idxkit.errors import DataError, list_text, shape_text
@@ -48,10 +48,9 @@ def _holds_images(layout: Layout, sample: Array) -> bool:
     square = square_shape(count)
     if layout.labels or layout.names_pixels:
         return True
-    if square and count >= SMALLEST_UNLABELLED_IMAGE and shapes.are_pixel_values(sample):
-        are_fractions = sample.max() <= 1 and (sample % 1).any()
-        if square == shapes.MNIST_SHAPE or not are_fractions:
-            return True
+    are_bytes = shapes.are_pixel_values(sample) and (square == shapes.MNIST_SHAPE or is_whole(sample))
+    if square and count >= SMALLEST_UNLABELLED_IMAGE and are_bytes:
+        return True
     if count < SURELY_PIXELS:
         return False
     smoothness = Smoothness(sample)

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,7 +51,7 @@ def test_an_array_that_is_no_images_keeps_its_shape(shape):
 @pytest.mark.parametrize("suffix", [".npy", ".idx"])
 def test_y_beside_x(data, images, labels, suffix):
     idxkit.save(data.images, images + suffix)
-    assert idxkit.load(images + suffix).notes == ("has no labels",)
+    assert idxkit.load(images + suffix).notes == ("has no labels (`labels=` takes them from a file)",)
     write(labels + suffix, idxkit.save(data.labels, "other" + suffix).read_bytes())
     found = idxkit.load(images + suffix)
     assert_same(found, data)
@@ -62,7 +63,7 @@ def test_a_likely_labels_file_of_another_length_is_said_and_not_used(data):
     np.save("y.npy", data.labels[:5])
     assert idxkit.load("X.npy").notes == (
         "did not use y.npy, which does not hold a label for each image",
-        "has no labels",
+        "has no labels (`labels=` takes them from a file)",
     )
 
 
@@ -243,3 +244,36 @@ def test_any_array_comes_back(cli, array, name):
     cli("to-npy", name, "-o", "back.npy")
     back = np.load("back.npy")
     assert (back.shape, back.dtype, back.tobytes()) == (array.shape, array.dtype, array.tobytes())
+
+
+def test_matlab_with_as_many_images_as_rows(drawn):
+    data = drawn[:28]
+    for images in (data.images, np.moveaxis(data.images, 0, -1)):
+        scipy.io.savemat("a.mat", {"X": images, "y": data.labels})
+        assert_same("a.mat", data)
+
+
+def test_one_hot_columns_under_any_name(data, x):
+    scipy.io.savemat("a.mat", {"X": x.T, "T": np.eye(10)[data.labels].T})
+    assert_same("a.mat", data)
+
+
+def test_fractions_as_many_as_mnists_pixels_are_a_matrix_without_more_evidence():
+    np.save("a.npy", np.random.default_rng(0).random((30, 784)))
+    assert idxkit.load("a.npy").image_shape == (784,)
+
+
+def test_a_parquet_column_of_minus_one_is_no_labels(data):
+    pytest.importorskip("pyarrow")
+    data.to_pandas().assign(label=-1).to_parquet("a.parquet")
+    assert_same("a.parquet", data.replace(labels=None))
+
+
+def test_a_torch_file_with_a_changed_byte_is_refused(data):
+    torch = pytest.importorskip("torch")
+    torch.save((torch.tensor(data.images), torch.tensor(data.labels)), "a.pt")
+    assert_same("a.pt", data)
+    content = bytearray(Path("a.pt").read_bytes())
+    content[len(content) // 2] ^= 1
+    with pytest.raises(IdxkitError, match="CRC"):
+        idxkit.load(write("a.pt", content))

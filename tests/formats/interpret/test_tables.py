@@ -86,7 +86,7 @@ def test_a_row_number_is_no_label(data, x, first):
     assert_same(table(numbers, x, data.labels), data)
     found = idxkit.load(table(numbers, x))
     assert_same(found, data.replace(labels=None))
-    assert "has no labels" in found.notes
+    assert found.notes[-1].startswith("has no labels")
     assert idxkit.load("a.csv", label_column="first").labels.tolist() == numbers.tolist()
 
 
