@@ -10,10 +10,11 @@ import numpy as np
 from idxkit.dataset import square_shape
 from idxkit.errors import DataError, list_text, shape_text
 from idxkit.formats.contents import Item, Pictures, Stored, Table
-from idxkit.formats.interpret.columns import ID_NAME, MOST_ONE_HOT_COLUMNS, SPLIT_COLUMNS
+from idxkit.formats.interpret.columns import ID_NAME, SPLIT_COLUMNS
 from idxkit.formats.interpret.label_evidence import DISTINCT_IDS
 from idxkit.formats.interpret.label_tables import LABEL_NAMES
 from idxkit.formats.interpret.names import SPLITS, TEST, TRAIN, VALIDATION, meaning, split_named
+from idxkit.formats.interpret.shown_labels import MOST_ONE_HOT_COLUMNS
 from idxkit.formats.interpret.splits import Choice, Wish, by_split, choose_split, no_such_split
 
 CLASS_NAME_KEYS = ("class_names", "classes", "label_names", "target_names", "list_classes")

@@ -15,10 +15,11 @@ from idxkit.formats import registry, sidecar
 from idxkit.formats.contents import Contents, Pictures, Stored, Table
 from idxkit.formats.interpret import parts
 from idxkit.formats.interpret.assembly import assemble, not_images
-from idxkit.formats.interpret.columns import SPLIT_COLUMNS, SURELY_PIXELS
+from idxkit.formats.interpret.columns import SPLIT_COLUMNS
 from idxkit.formats.interpret.found import Found
 from idxkit.formats.interpret.names import SPLITS, split_named
 from idxkit.formats.interpret.sampling import whole_columns
+from idxkit.formats.interpret.shown_labels import SURELY_PIXELS
 from idxkit.formats.interpret.smoothness import SHORTEST_ROW
 from idxkit.formats.interpret.splits import Wish, no_such_split
 from idxkit.formats.options import Context, ReadOptions

@@ -12,11 +12,13 @@ from idxkit.dataset.rows import Rows
 from idxkit.errors import DataError, list_text, shape_text
 from idxkit.formats.contents import Table
 from idxkit.formats.interpret import scales, shapes
-from idxkit.formats.interpret.columns import FEWEST_PIXELS, SURELY_PIXELS, Layout, find_layout
+from idxkit.formats.interpret.columns import FEWEST_PIXELS
 from idxkit.formats.interpret.found import Stack
 from idxkit.formats.interpret.label_cells import are_all_missing, listed_names
 from idxkit.formats.interpret.label_tables import Labels, column_values, one_hot_labels
+from idxkit.formats.interpret.layout import Layout, find_layout
 from idxkit.formats.interpret.sampling import Sample, sample_of_table
+from idxkit.formats.interpret.shown_labels import SURELY_PIXELS
 from idxkit.formats.interpret.smoothness import Smoothness
 from idxkit.formats.options import ReadOptions
 
