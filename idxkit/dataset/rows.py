@@ -11,12 +11,14 @@ from typing import IO, Any
 import numpy as np
 
 from idxkit.base.arrays import Array, raw_bytes
+from idxkit.base.parallel import spans
 from idxkit.base.spool import Spool
 from idxkit.base.streams import fill, reading
 from idxkit.errors import DataError
 
 Index = slice | Array
 IN_MEMORY = 64 << 20  # a decoded source larger than this goes to a temporary file
+MAPPED_BYTES = 16 << 20  # are given to a function at once
 
 
 class LazyRows(ABC):
@@ -130,7 +132,13 @@ class MappedRows(LazyRows):
         self.shape, self.dtype = (len(rows), *sample.shape[1:]), sample.dtype
 
     def __getitem__(self, index: Index) -> Array:
-        return self.function(self.rows[index])
+        step = MAPPED_BYTES // max(math.prod(self.rows.shape[1:]) * self.rows.dtype.itemsize, 1)
+        if not isinstance(index, slice) or index.stop - index.start <= step:
+            return self.function(self.rows[index])
+        block = np.empty((index.stop - index.start, *self.shape[1:]), self.dtype)
+        for span in spans(len(block), step):  # so that the rows are not held twice over
+            block[span] = self.function(self.rows[slice(index.start + span.start, index.start + span.stop)])
+        return block
 
 
 class JoinedRows(LazyRows):

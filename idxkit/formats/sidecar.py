@@ -127,8 +127,8 @@ def fingerprint(rows: Rows, labels: Array | None) -> int:
         return total
     for span in spans(len(rows), CHUNK // (math.prod(rows.shape[1:]) * rows.dtype.itemsize)):
         block = rows[span].reshape(span.stop - span.start, -1)
-        if block.dtype.kind == "f":  # text keeps only one of the NaNs
-            block = np.nan_to_num(block)
+        if block.dtype.kind == "f" and np.isnan(block.min()):  # text keeps only one of the NaNs
+            block = np.where(np.isnan(block), block.dtype.type(0), block)
         row_bytes = np.ascontiguousarray(block, block.dtype.newbyteorder("<")).view(np.uint8)
         if spare := -row_bytes.shape[1] % 8:
             row_bytes = np.pad(row_bytes, [(0, 0), (0, spare)])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from idxkit import Dataset, IdxkitError
+from idxkit.dataset import rows
 from tests.helpers import assert_same, noise
 from tests.samples import DATASETS
 
@@ -86,3 +87,15 @@ def test_pandas_and_back(kind):
 def test_a_table_that_is_no_dataset(columns, options, message):
     with pytest.raises(IdxkitError, match=message):
         Dataset.from_pandas(pd.DataFrame(columns), **options)
+
+
+def test_mapped_rows_are_read_in_parts(monkeypatch):
+    monkeypatch.setattr(rows, "MAPPED_BYTES", 30)
+    images, sizes = np.arange(120, dtype=np.uint8).reshape(20, 2, 3), []
+
+    def turned(block):
+        sizes.append(len(block))
+        return block.swapaxes(1, 2)
+
+    np.testing.assert_array_equal(rows.MappedRows(images, turned)[slice(3, 20)], images[3:].swapaxes(1, 2))
+    assert max(sizes) == 5

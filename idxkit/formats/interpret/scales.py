@@ -93,7 +93,7 @@ class Pixels(NamedTuple):
             if scale.dtype == BYTE:  # one look-up gives both
                 marked = np.where(wrong, np.int16(-1), pixels).take(codes, mode="clip")
                 return marked.astype(BYTE), marked < 0 if marked.min(initial=0) < 0 else None
-            return pixels.take(codes), wrong.take(codes)
+            return pixels.take(codes), wrong.take(codes) if wrong.any() else None
 
         def checked() -> Iterator[Array]:
             start = 0
