@@ -133,7 +133,8 @@ class MappedRows(LazyRows):
 
     def __getitem__(self, index: Index) -> Array:
         step = MAPPED_BYTES // max(math.prod(self.rows.shape[1:]) * self.rows.dtype.itemsize, 1)
-        if not isinstance(index, slice) or index.stop - index.start <= step:
+        # Twice, so that a part for the mapping above this one is not cut up and copied again.
+        if not isinstance(index, slice) or index.stop - index.start <= 2 * step:
             return self.function(self.rows[index])
         block = np.empty((index.stop - index.start, *self.shape[1:]), self.dtype)
         for span in spans(len(block), step):  # so that the rows are not held twice over

@@ -45,9 +45,9 @@ def _check_ends(columns: Columns) -> None:
     for end in (0, -1):
         if evidence.is_no_pixel(values, end):
             raise DataError(
-                f"{columns.table.name}: {columns.title(columns.pixels[end])} does not look like a pixel, and without it "
-                "the rest make no square. Give the image's size with `shape=(H, W)`, and the label's place "
-                "with `label_column=`."
+                f"{columns.table.name}: {columns.title(columns.pixels[end])} does not look like a pixel, and "
+                "without it the rest make no square. Give the image's size with `shape=(H, W)`, and the label's "
+                "place with `label_column=`."
             )
 
 
