@@ -1,5 +1,6 @@
 """Zip and tar files behind one interface."""
 
+import errno
 import stat
 import tarfile
 import weakref
@@ -80,7 +81,11 @@ class ZipArchive(Archive):
     members_can_seek = False  # zipfile seeks by reading from the start
 
     def members(self) -> Iterator[tuple[str, Entry | Link]]:
-        self._zip = zipfile.ZipFile(self._file)
+        try:
+            self._zip = zipfile.ZipFile(self._file)
+        except zipfile.BadZipFile as error:
+            cause = error.__context__  # zipfile takes a failed read for damage
+            raise (cause if isinstance(cause, OSError) and cause.errno == errno.EIO else error) from None
         for member in self._zip.infolist():
             if _DIRECTORY_MAGIC in member.comment + member.extra:  # a wrong length has swallowed the next record
                 raise ValueError("its list of members is broken")
