@@ -79,7 +79,9 @@ def _numbers(text: bytes) -> Array:
     if others.translate(None, _REST_OF_DECIMALS):
         raise ValueError("it has words")
     numbers = np.loadtxt([text.translate(_TO_SPACES).decode()], np.float64 if others else np.int64, ndmin=1)
-    if others and not np.isfinite(numbers).all():
+    # Some versions of numpy give an end of the range for an integer that is past it.
+    is_too_large = not np.isfinite(numbers).all() if others else max(-int(numbers.min()), numbers.max()) >= 2**63 - 1
+    if is_too_large:
         raise ValueError("a number is too large")
     return numbers
 

@@ -130,7 +130,7 @@ def test_long_cells_that_start_alike_stay_apart():
 def test_floats_that_all_differ_are_exact(separator, never_cell_by_cell):
     values = np.random.default_rng(0).normal(size=(100, 80)) * 10.0 ** np.arange(-40, 40)
     rows = [[f"a {at}", *map(repr, row)] for at, row in enumerate(values.tolist())]
-    rows[70][1:6] = "", "NA", "1e999", str(2**53 + 1), "nan"
+    rows[70][1:6] = "", "NA", "N/A", str(2**53 + 1), "nan"
     values[70, :5] = NAN
     content = text(rows, separator)
     table = table_of(content if separator == "," else content.replace(".", ","))
@@ -139,7 +139,9 @@ def test_floats_that_all_differ_are_exact(separator, never_cell_by_cell):
     assert table.first_words == {0: 0, 1: 70, 2: 70, 3: 70, 4: 70}
 
 
-@pytest.mark.parametrize("word", ["1e", "1.2.3", "1-2", "1_0", "0x10", "1d5", "True", "infinity", "1 2", "-", "\uff13"])
+@pytest.mark.parametrize(
+    "word", ["1e", "1e999", "1.2.3", "1-2", "1_0", "0x10", "1d5", "True", "infinity", "1 2", "-", "\uff13"]
+)
 def test_a_word_among_floats_that_all_differ(word):
     rows = np.random.default_rng(0).random((100, 80)).astype(str).tolist()
     rows[70][3] = word
