@@ -92,6 +92,10 @@ def _search_file(node: Node, wish: Wish, options: ReadOptions, context: Context,
     return _Search(each, choice.split, choice.splits, choice.notes, choice.rest, chosen.uses_label_column)
 
 
+def _inside(path: str, found: Found) -> Found:
+    return found._replace(names=[f"{path}/{name}" for name in found.names or ()])
+
+
 def _search_folder(node: Node, wish: Wish, options: ReadOptions, context: Context) -> _Search:
     from idxkit.formats.interpret import folders
     from idxkit.formats.interpret.picture_sets import picture_set
@@ -104,6 +108,8 @@ def _search_folder(node: Node, wish: Wish, options: ReadOptions, context: Contex
             search = _search_file(part, choice.rest, options, context, is_inner=True)
             if len(search.found) == 1 and search.found[0].node is part:
                 search = search._replace(found=[search.found[0]._replace(names=[name])])
+            elif by_name:  # the label may be in the name of an archive, as well as in those of its members
+                search = search._replace(found=[_inside(name, found) for found in search.found])
         else:
             known = options.class_names or context.classes
             pictures = picture_set(name, part, chosen.others, known, by_name or bool(options.labels or chosen.labels))

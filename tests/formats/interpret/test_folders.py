@@ -307,3 +307,10 @@ def test_a_table_beside_an_archive_of_pictures(train):
     flags = [",".join([f"s{row}.png", *map(str, hot)]) for row, hot in enumerate(np.eye(10, dtype=int)[train.labels])]
     write("f/train.csv", "\n".join(["filename,0,1,2,3,4,5,6,7,8,9", *flags]))
     assert_same("f", train)
+
+
+def test_an_archive_for_each_class(train):
+    pictures(train, "loose/{label}/s{row}.png")
+    for label in range(10):
+        shutil.make_archive(f"f/{label}", "zip", f"loose/{label}")
+    assert_same(idxkit.load("f", label_pattern=r"(\d)\.zip"), by_class(train))
