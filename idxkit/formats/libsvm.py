@@ -80,8 +80,8 @@ def _numbers(text: bytes) -> Array:
         raise ValueError("it has words")
     numbers = np.loadtxt([text.translate(_TO_SPACES).decode()], np.float64 if others else np.int64, ndmin=1)
     # Some versions of numpy give an end of the range for an integer that is past it.
-    is_too_large = not np.isfinite(numbers).all() if others else max(-int(numbers.min()), numbers.max()) >= 2**63 - 1
-    if is_too_large:
+    are_in_range = np.isfinite(numbers) if others else (numbers > -(2**63)) & (numbers < 2**63 - 1)
+    if not are_in_range.all():
         raise ValueError("a number is too large")
     return numbers
 

@@ -115,7 +115,9 @@ def _classes(data: Dataset, labels: Array, numbers: dict[str, int]) -> Array:
     """Each row's class as its number in `numbers`, which gains the names that are new to it."""
     present = list(data.class_counts())
     table = np.array([numbers.setdefault(class_name(label, data.class_names), len(numbers)) for label in present])
-    return table.astype(np.min_scalar_type(len(numbers)))[np.searchsorted(np.array(present, labels.dtype), labels)]
+    return np.asarray(
+        table.astype(np.min_scalar_type(len(numbers)))[np.searchsorted(np.array(present, labels.dtype), labels)]
+    )
 
 
 class _Labels(NamedTuple):

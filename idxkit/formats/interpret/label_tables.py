@@ -334,7 +334,7 @@ def _by_name(sheet: _Sheet, plan: _Plan, ids: int, matcher: Matcher, confirmed: 
     matched = np.flatnonzero(pictures != UNMATCHED)
     labelled, firsts, places = np.unique(pictures[matched], return_index=True, return_inverse=True)
     spare = [cells[row] for row in np.flatnonzero(pictures == UNMATCHED)]
-    missing = [names[picture] for picture in np.setdiff1d(np.arange(len(names)), labelled)]
+    missing = [names[picture] for picture in np.setdiff1d(np.arange(len(names)), labelled).tolist()]
     may_be_shifted = len(cells) == len(names) and ids not in table.first_words  # one counts from 0, one from 1
     if missing and (not partial or not len(matched) or may_be_shifted):
         unused = f" Its rows for {list_text(spare, 3)} match none." if spare else ""
@@ -346,7 +346,9 @@ def _by_name(sheet: _Sheet, plan: _Plan, ids: int, matcher: Matcher, confirmed: 
     values = labels.values[firsts]
     if (differs := labels.values != values[places]).any():
         row = matched[differs.argmax()]
-        refuse_cell(table, sheet.rows[row], ids, "{text} has another label in an earlier row. Keep one of the two.")
+        refuse_cell(
+            table, int(sheet.rows[row]), ids, "{text} has another label in an earlier row. Keep one of the two."
+        )
     notes = [f"{_origin(sheet, plan.labels)}, matched by {'file name' if is_file_name(names[0]) else 'id'}"]
     if spare:
         notes.append(f"{table.name} has rows that match no image: {list_text(spare, 3)}")
