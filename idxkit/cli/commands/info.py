@@ -8,7 +8,7 @@ import click
 from idxkit.cli import options
 from idxkit.cli.printing import remark_notes, result, table
 from idxkit.cli.spelling import respelled
-from idxkit.errors import DataError, MissingExtra, list_text, shape_text
+from idxkit.errors import DataError, list_text, shape_text
 
 if TYPE_CHECKING:
     from idxkit.sources.loading import Loader
@@ -71,5 +71,5 @@ def info(source: str, loader: "Loader", as_json: bool) -> None:
             raise
         try:
             _print_model(source, loader, as_json)
-        except (DataError, MissingExtra):  # a pickle may be either, and data is what info is mostly given
+        except DataError:  # a pickle may be either, and data is what info is mostly given
             raise as_data from None
