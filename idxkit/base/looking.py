@@ -26,6 +26,12 @@ def is_dir(path: Path) -> bool:
     return stat.S_ISDIR(_mode(path))
 
 
+def is_special(path: Path) -> bool:
+    """Whether it is a device, a pipe or a socket. One look, since another run may move a file aside between two."""
+    mode = _mode(path)
+    return mode != 0 and not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
+
+
 def is_there(path: Path) -> bool:
     """Unlike `exists`, true for a broken link."""
     try:

@@ -56,7 +56,7 @@ def followed(path: PathLike) -> Path:
 
 
 def refuse_device(path: Path) -> None:
-    if looking.exists(path) and not (looking.is_file(path) or looking.is_dir(path)):
+    if looking.is_special(path):
         raise OutputError(f"{path}: is a device or pipe, not a file. Choose another output path.")
 
 

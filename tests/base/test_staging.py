@@ -116,6 +116,21 @@ def in_threads(work, count):
         thread.join()
 
 
+def test_a_file_that_is_moved_aside_meanwhile_is_no_device(monkeypatch):
+    path, look = Path("a"), Path.stat
+    path.write_bytes(b"")
+
+    def look_then_move(self, **how):
+        status = look(self, **how)
+        os.replace("a", "b")
+        return status
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "stat", look_then_move)
+        staging.refuse_device(path)
+    assert os.listdir() == ["b"]
+
+
 def test_runs_that_write_one_pair_at_once_leave_one_of_theirs():
     done = []
 
