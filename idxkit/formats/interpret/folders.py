@@ -33,9 +33,10 @@ def _walk(tree: Tree, prefix: str, any_text: bool) -> Iterator[tuple[str, Candid
         for name in tree.strays:
             yield from _walk(tree.folders[name], f"{prefix}{name}/", any_text) if meaning(name).split else ()
         return
+    image_files = set(tree.image_files)
     for name, format in tree.files.items():
         is_doubtful = (any_text or format == UNREADABLE) and meaning(name).role != "labels"
-        if is_doubtful or name in tree.image_files:
+        if is_doubtful or name in image_files:
             yield prefix + name, Candidate(format, tree.node.child(name))
     for name, folder in tree.folders.items():
         if not (tree.has_parts and folder.picture_count):
@@ -143,7 +144,7 @@ def _by_path(tree: Tree, wish: Wish, by_name: bool) -> Chosen | None:
         return None
     rest = Wish(None, split) if split else wish._replace(key=None)
     if isinstance(images, Tree) and path != TOP:
-        return _choose(images, rest, by_name)._replace(labels=labels)
+        return _choose(images, candidates(images), rest, by_name)._replace(labels=labels)
     return Chosen({path: images}, Choice([path], split, (), [], rest), [], labels)
 
 
@@ -180,10 +181,9 @@ def _fewest(tree: Tree, found: Candidates, names: list[str], by_name: bool) -> l
     raise DataError(f'{tree.node}: holds {list_text(titles, 6)}. Choose one, as with `key="{names[0]}"`{advice}.')
 
 
-def _choose(tree: Tree, wish: Wish, by_name: bool, any_text: bool = False) -> Chosen:
+def _choose(tree: Tree, found: Candidates, wish: Wish, by_name: bool) -> Chosen:
     if chosen := _by_path(tree, wish, by_name):
         return chosen
-    found = candidates(tree, any_text)
     if wish.key and not split_named(wish.key) and len(found) > 1 and (named := _named_by(found, wish.key)):
         found, wish = named, wish._replace(key=None)
     if not found:
@@ -205,9 +205,11 @@ def _choose(tree: Tree, wish: Wish, by_name: bool, any_text: bool = False) -> Ch
 def choose(folder: Node, wish: Wish, by_name: bool) -> Chosen:
     """With `by_name`, everything in the split is taken, to be labelled by its name."""
     tree = Tree(folder)
-    if not candidates(tree):
+    found = candidates(tree)
+    if not found:
         tree = Tree(folder, with_outputs=True)
-    return _choose(tree, wish, by_name, any_text=not candidates(tree))
+        found = candidates(tree) or candidates(tree, any_text=True)
+    return _choose(tree, found, wish, by_name)
 
 
 def _nothing_in(folder: Node) -> DataError:
