@@ -6,6 +6,8 @@ A message names a parameter as a Python caller types it, in backticks and with i
 
 from collections.abc import Iterable
 
+QUOTED_CHARACTERS = 40  # of a cell, in a message
+
 
 class IdxkitError(Exception):
     """Base of every error that idxkit raises."""

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from idxkit.errors import DataError
 
 Array = NDArray[Any]
+MAX_EXACT_INTEGER = 2**53  # of a float64, as which text is read
 
 
 def smallest_integer(values: Array) -> np.dtype[Any]:

@@ -8,6 +8,8 @@ MAX_UNPACKED = 64 << 30  # of a compressed file or a stream; MNIST8M, the larges
 MAX_UNPACKED_TWICE = 1 << 30  # only a careless server packs a file again, and each layer multiplies the cost
 MAX_UNPACKED_MODEL = 1 << 30  # a model's arrays are held in memory
 MAX_PICTURE_PIXELS = 130_000_000
+MAX_SIDE = 4096  # of a resized image
+MAX_LINE_BYTES = 16 << 20  # of text
 SPARE_DISK = 0.1  # the share of the free space that a temporary file leaves
 
 

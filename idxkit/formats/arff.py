@@ -8,10 +8,9 @@ from itertools import chain
 from typing import ClassVar
 
 from idxkit.base.nodes import Node
-from idxkit.errors import DataError
+from idxkit.errors import QUOTED_CHARACTERS, DataError
 from idxkit.formats.contents import Contents
 from idxkit.formats.csv import lines
-from idxkit.formats.csv.decode import QUOTED_CHARACTERS
 from idxkit.formats.csv.dialect import Dialect, Record
 from idxkit.formats.csv.lines import FILLER, Block
 from idxkit.formats.csv.numbers import is_number

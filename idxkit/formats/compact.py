@@ -5,10 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from idxkit.base.arrays import Array, smallest_integer
+from idxkit.base.arrays import MAX_EXACT_INTEGER, Array, smallest_integer
 from idxkit.dataset.rows import JoinedRows, Rows, collect
-
-_EXACT_INTEGERS = 2**53  # of a float64
 
 
 def narrowest(values: Array) -> Array:
@@ -18,7 +16,7 @@ def narrowest(values: Array) -> Array:
     if values.dtype.kind in "iu":
         dtype = smallest_integer(values)
         return values.astype(dtype, copy=False) if dtype.itemsize < values.itemsize or dtype == np.uint8 else values
-    if -_EXACT_INTEGERS <= float(values.min()) <= float(values.max()) <= _EXACT_INTEGERS:
+    if -MAX_EXACT_INTEGER <= float(values.min()) <= float(values.max()) <= MAX_EXACT_INTEGER:
         whole = values.astype(smallest_integer(values))
         if np.array_equal(whole, values):
             return whole

@@ -1,5 +1,6 @@
 """What an opener finds in a file: named arrays, or a table. Nothing here says what they mean."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ from idxkit.base.parallel import spans
 from idxkit.dataset.rows import Rows
 
 BLOCK_BYTES = 1 << 20
+NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")  # in a cell
 Encoded = tuple[str, bytes]  # what messages call a picture, and its file's bytes
 
 

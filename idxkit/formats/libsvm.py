@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from idxkit.base.arrays import Array, is_whole
-from idxkit.base.limits import MAX_UNPACKED
+from idxkit.base.limits import MAX_LINE_BYTES, MAX_UNPACKED
 from idxkit.base.lookalikes import LIBSVM
 from idxkit.base.nodes import Node
 from idxkit.base.parallel import spans
@@ -26,7 +26,6 @@ from idxkit.formats.contents import Contents, Stored
 from idxkit.formats.shelf import Shelved, shelve
 
 TEXT_BLOCK_BYTES = 1 << 18
-MAX_LINE_BYTES = 16 << 20  # as for CSV
 MAX_INDEX = 4096 * 4096  # the pixels of the largest `size=`
 MAX_SHOWN = 40  # characters of a word, in a message
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from idxkit.base.limits import MAX_SIDE
 from idxkit.base.streams import PathLike
 from idxkit.dataset import Dataset
 from idxkit.errors import UsageError
-
-MAX_SIDE = 4096
 
 
 def _are_sizes(sizes: object) -> bool:

@@ -11,17 +11,16 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from idxkit.base.arrays import Array
-from idxkit.errors import DataError
+from idxkit.base.arrays import MAX_EXACT_INTEGER, Array
+from idxkit.errors import QUOTED_CHARACTERS, DataError
 from idxkit.formats.contents import Cells
 from idxkit.formats.csv.dialect import BLANKS, Dialect, Record, trimmed
 from idxkit.formats.csv.grid import Grid
-from idxkit.formats.csv.lines import FILLER, MAX_EXACT_INTEGER, NEWLINE, Block
+from idxkit.formats.csv.lines import FILLER, NEWLINE, Block
 from idxkit.formats.csv.numbers import number_of
 
 _ZERO, _SPACE, _COMMA, _POINT, _QUOTE = b'0 ,."'
 _HIDDEN = b"\r"  # stands in for a separator inside quotes; no block holds one
-QUOTED_CHARACTERS = 40  # of a cell, in a message
 PROBED_BYTES = 4096  # of a block, before all of it is tried as bytes
 MAX_VALUES = 1 << 16  # in a block's list
 FEW_VALUES = 4096  # Python parses these in less time than pandas takes to start on a block

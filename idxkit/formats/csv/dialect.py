@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from idxkit.base.limits import MAX_LINE_BYTES
 from idxkit.errors import DataError
-from idxkit.formats.csv.lines import FILLER, MAX_LINE_BYTES, Block
+from idxkit.formats.csv.lines import FILLER, Block
 from idxkit.formats.csv.numbers import is_number
 
 BLANKS = " "  # as a separator, it stands for any run of spaces and tabs

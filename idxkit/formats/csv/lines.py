@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from idxkit.base.limits import MAX_LINE_BYTES
 from idxkit.base.nodes import Node
 from idxkit.errors import DataError
 
 BLOCK_BYTES = 1 << 20
-MAX_LINE_BYTES = 16 << 20
 MAX_EMPTY_LINES = 32_000_000  # one after another; a spreadsheet that saves all its rows has about a million
-MAX_EXACT_INTEGER = 2**53  # cells are read as float64
 FILLER = ' \t,;|"\x1a\n'  # all that an empty row may hold
 NEWLINE, RETURN = b"\n\r"
 _SAVE_AS_UTF8 = "If it is a table, save it as 'CSV UTF-8'."

@@ -3,9 +3,9 @@
 import math
 import re
 
-from idxkit.formats.csv.lines import MAX_EXACT_INTEGER
+from idxkit.base.arrays import MAX_EXACT_INTEGER
+from idxkit.formats.contents import NUMBER
 
-NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf)", re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(r"[-+]?[0-9]+")
 _BRACKETS_AND_COMMAS = str.maketrans("[](){},\n\t", " " * 9)

@@ -6,16 +6,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from idxkit.base.arrays import Array, changed_by, is_whole, smallest_integer
+from idxkit.base.arrays import MAX_EXACT_INTEGER, Array, changed_by, is_whole, smallest_integer
 from idxkit.base.nodes import Node
 from idxkit.base.parallel import ordered_map
 from idxkit.dataset.rows import Rows, collect
-from idxkit.errors import DataError
+from idxkit.errors import QUOTED_CHARACTERS, DataError
 from idxkit.formats.contents import Stored
-from idxkit.formats.csv.decode import QUOTED_CHARACTERS, Decoded, Decoder, column_place
+from idxkit.formats.csv.decode import Decoded, Decoder, column_place
 from idxkit.formats.csv.dialect import BLANKS, Dialect, Record
 from idxkit.formats.csv.kept import KeptCells, KeptText
-from idxkit.formats.csv.lines import MAX_EXACT_INTEGER, Block
+from idxkit.formats.csv.lines import Block
 from idxkit.formats.csv.numbers import number_of, with_spaces
 from idxkit.formats.csv.sniff import Head
 from idxkit.formats.csv.table import body

@@ -7,7 +7,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from idxkit.base.arrays import Array, smallest_integer
+from idxkit.base.arrays import MAX_EXACT_INTEGER, Array, smallest_integer
+from idxkit.base.limits import MAX_LINE_BYTES
 from idxkit.base.parallel import ordered_map
 from idxkit.base.staging import changing
 from idxkit.base.streams import create
@@ -16,7 +17,6 @@ from idxkit.dataset.plain import Rowless, is_stack, whole_shape
 from idxkit.errors import DataError, shape_text
 from idxkit.formats import sidecar
 from idxkit.formats.csv.encode import NEWLINE, encode
-from idxkit.formats.csv.lines import MAX_EXACT_INTEGER, MAX_LINE_BYTES
 from idxkit.formats.interpret.label_evidence import is_plainly_labelled
 from idxkit.formats.interpret.sampling import Sample, rows_at, spread_rows
 from idxkit.formats.options import WriteOptions

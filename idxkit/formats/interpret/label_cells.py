@@ -6,16 +6,13 @@ from typing import NoReturn
 
 import numpy as np
 
-from idxkit.base.arrays import Array, smallest_integer
+from idxkit.base.arrays import MAX_EXACT_INTEGER, Array, smallest_integer
 from idxkit.dataset.classes import distinct_names
-from idxkit.errors import DataError
-from idxkit.formats.contents import Table
+from idxkit.errors import QUOTED_CHARACTERS, DataError
+from idxkit.formats.contents import NUMBER, Table
 
-MAX_EXACT_INTEGER = 2**53  # of a float64
-QUOTED_CHARACTERS = 40
 MOST_STRAYS = 1 / 3  # words in a larger share of the rows are class names
 _EMPTY = 'the label is empty. Fill it in, or read the images alone with `label_column="none"`.'
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MISSING = re.compile(r"n/a|nan?|<na>|null|none|\?|#.+[!?]|#n/a", re.IGNORECASE)  # the last two are spreadsheets'
 
 
@@ -70,7 +67,7 @@ def labels_in_text(table: Table, column: int, rows: Array, confirmed: bool) -> A
     names, places = distinct_names(table.text(column)[rows].tolist())
     if (is_empty := np.array([not name.strip() for name in names])).any():
         refuse_cell(table, rows[is_empty[places].argmax()], column, _EMPTY)
-    is_word = np.array([not _NUMBER.fullmatch(name) for name in names], bool)
+    is_word = np.array([not NUMBER.fullmatch(name) for name in names], bool)
     if not is_word.any():
         numbers = np.array([float(name.replace(",", ".")) for name in names])
         return _whole_numbers(table, column, rows, numbers[places])
@@ -99,7 +96,7 @@ def labels_in_rows(table: Table, column: int, rows: Array, confirmed: bool) -> A
 def listed_names(table: Table, column: int, values: Array) -> Sequence[str] | None:
     """The class names that the file lists for a column. ARFF's {1, 2, 3} lists the labels themselves, and no names."""
     listed = table.class_names.get(column)
-    if not listed or values.dtype.kind == "U" or not all(map(_NUMBER.fullmatch, listed)):
+    if not listed or values.dtype.kind == "U" or not all(map(NUMBER.fullmatch, listed)):
         return listed
     are_the_labels = np.isin(values, [float(name.replace(",", ".")) for name in listed]).all()
     return None if are_the_labels else listed

@@ -24,12 +24,13 @@ MNIST_SIDE = 28
 OFF_CENTRE = (-0.15, 1)
 
 
+def rows_are_one_hot(flags: Array) -> Array:
+    """For each row, whether it is a single 1 among zeros."""
+    return np.asarray(((flags == 1).sum(axis=1) == 1) & ((flags != 0).sum(axis=1) == 1))
+
+
 def is_one_hot(flags: Array) -> bool:
-    """Whether every row is a single 1 among zeros."""
-    if flags.dtype.kind not in "biuf":
-        return False
-    ones, nonzero = (flags == 1).sum(axis=1), (flags != 0).sum(axis=1)
-    return bool(((ones == 1) & (nonzero == 1)).all())
+    return flags.dtype.kind in "biuf" and bool(rows_are_one_hot(flags).all())
 
 
 def distinct(column: Array) -> int:

@@ -15,6 +15,7 @@ from idxkit.errors import DataError, UsageError, list_text
 from idxkit.formats.contents import Cell, Cells, Table
 from idxkit.formats.interpret.file_names import UNMATCHED, Matcher, is_file_name, numbers_in, shared_start
 from idxkit.formats.interpret.label_cells import labels_in_rows, listed_names, refuse_cell
+from idxkit.formats.interpret.label_evidence import rows_are_one_hot
 
 LABEL_NAMES = ("label", "labels", "class", "target", "digit", "category", "class_id", "classid", "class_name", "y")
 _ID_TITLE = re.compile(r"(image|img|picture|file|sample|row)s?[ _-]?(id|name|path|file|index)?|id|path|fname|index")
@@ -176,12 +177,8 @@ def _flags(sheet: _Sheet, columns: list[int]) -> Array:
     return np.array([[_FLAGS.get(cell.lower(), np.nan) for cell in sheet.cells(column)] for column in columns]).T
 
 
-def _rows_are_one_hot(flags: Array) -> Array:
-    return np.asarray(((flags == 1).sum(axis=1) == 1) & ((flags != 0).sum(axis=1) == 1))
-
-
 def _are_one_hot(sheet: _Sheet, columns: list[int]) -> bool:
-    return len(columns) > 1 and bool(_rows_are_one_hot(_flags(sheet, columns)).all())
+    return len(columns) > 1 and bool(rows_are_one_hot(_flags(sheet, columns)).all())
 
 
 def _untitled_ids(sheet: _Sheet, others: list[int]) -> list[int]:
@@ -249,7 +246,7 @@ def _plan(sheet: _Sheet, stated: str | None, matcher: Matcher | None) -> _Plan:
 
 def _one_hot_labels(sheet: _Sheet, columns: list[int], chosen: Array) -> Labels:
     flags = _flags(sheet, columns)[chosen]
-    if not (are_sound := _rows_are_one_hot(flags)).all():
+    if not (are_sound := rows_are_one_hot(flags)).all():
         place = sheet.table.cell(int(sheet.rows[chosen][are_sound.argmin()]), columns[0]).place
         raise DataError(f"{place}: the one-hot flags are not a single 1. Correct them.")
     places = flags.argmax(axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 from idxkit.base.arrays import Array, is_whole
 from idxkit.dataset import square_shape
 from idxkit.dataset.rows import Rows
-from idxkit.errors import DataError, list_text, shape_text
+from idxkit.errors import QUOTED_CHARACTERS, DataError, list_text, shape_text
 from idxkit.formats.contents import Table
 from idxkit.formats.interpret import scales, shapes
 from idxkit.formats.interpret.columns import FEWEST_PIXELS
@@ -23,7 +23,6 @@ from idxkit.formats.interpret.smoothness import Smoothness
 from idxkit.formats.options import ReadOptions
 
 SMALLEST_UNLABELLED_IMAGE = 16
-QUOTED_CHARACTERS = 40
 
 
 def _refuse_words(table: Table, columns: list[int]) -> None:

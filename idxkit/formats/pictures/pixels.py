@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from idxkit.base.arrays import Array, exactly, is_whole
-from idxkit.base.limits import MAX_PICTURE_PIXELS
+from idxkit.base.limits import MAX_PICTURE_PIXELS, MAX_SIDE
 from idxkit.dataset import Dataset
 from idxkit.dataset.rows import MappedRows, Rows, collect
 from idxkit.dataset.units import as_pictures, is_picture_shape
 from idxkit.errors import DataError, UsageError, list_text, shape_text
+from idxkit.formats.contents import Encoded
 from idxkit.formats.options import ReadOptions
 from idxkit.formats.pictures import png
 
 if TYPE_CHECKING:
     from idxkit.images.opening import PictureSource
 
-Named = tuple[str, bytes]
-MAX_SIDE = 4096
 PREPARED_SIZE = (28, 28)  # MNIST's
 BATCH_FILES = 1024
 BATCH_BYTES = 8 << 20
@@ -123,7 +122,7 @@ class PictureDecoder:
         self._empty: dict[int, str] = {}
         self._paged: dict[int, tuple[str, int]] = {}  # by a file's place, its name and its number of pages
 
-    def read(self, pictures: Callable[[], Iterator[Named]]) -> Rows:
+    def read(self, pictures: Callable[[], Iterator[Encoded]]) -> Rows:
         while True:
             try:
                 rows = collect(self._blocks(pictures()))
@@ -170,7 +169,7 @@ class PictureDecoder:
                 )
         self._first_of_type[dtype] = name
 
-    def _blocks(self, pictures: Iterator[Named]) -> Iterator[Array]:
+    def _blocks(self, pictures: Iterator[Encoded]) -> Iterator[Array]:
         for name, pixels in self._decoded(pictures):
             self._check_size(name, pixels.shape[1:3])
             if pixels.dtype not in self._first_of_type:
@@ -186,7 +185,7 @@ class PictureDecoder:
                 pixels = pixels * np.uint16(TO_16_BITS)
             yield _with_channels(pixels, self.colour, self.alpha)
 
-    def _decoded(self, pictures: Iterator[Named]) -> Iterator[tuple[str, Array]]:
+    def _decoded(self, pictures: Iterator[Encoded]) -> Iterator[tuple[str, Array]]:
         unchanged = not (self.options.grey or self.options.size or self.options.prepare)
         self._files = 0
         for first_name, first_content in pictures:
